@@ -1,0 +1,39 @@
+"""Our own words for why something is stuck. A gateway's error codes are causes too."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    # How a call ended, where the gateway gave no code.
+    TIMEOUT = "timeout"
+    CONNECTION_LOST = "connection_lost"
+    NEVER_CONNECTED = "never_connected"
+    UNREADABLE_REPLY = "unreadable_reply"
+    OVERSIZED_REPLY = "oversized_reply"
+    GATEWAY_ERROR = "gateway_error"
+    IN_PROGRESS = "idempotency_in_progress"
+    RATE_LIMITED = "rate_limited"
+    CREDENTIALS = "credentials_rejected"
+    INVALID_FIELDS = "validation_failed"
+    DECLINED = "declined"
+    LEASE_PASSED = "lease_passed"
+    WORKER_DIED = "worker_died"
+    # Why we stopped sending.
+    HANDED_OVER = "handed_over"
+    KEY_EXPIRED = "key_expired"
+    ACCOUNT_UNPROVED = "account_unproved"
+    PREDECESSOR_LIVE = "predecessor_live"
+    RESTORED = "restored"
+    CANCEL_VOID = "cancel_void"
+    # What we wait for.
+    RESERVE_NEEDED = "reserve_needed"
+    RESERVE_DECLINED = "reserve_declined"
+    REVIEW = "review"
+    # How the gateway contradicts us.
+    AMOUNT_MISMATCH = "amount_mismatch"
+    CURRENCY_MISMATCH = "currency_mismatch"
+    DESTINATION_MISMATCH = "destination_mismatch"
+    EXTERNAL_ID_MISMATCH = "external_id_mismatch"
+    TWO_OBJECTS = "two_objects"
+    OUTCOME_CHANGED = "outcome_changed"
+    FOUND_AFTER_CLOSE = "found_after_close"

@@ -1,0 +1,90 @@
+"""What a gateway said, in terms that do not depend on which gateway said it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from console.domain.states import State
+
+
+class Verdict(StrEnum):
+    ACKNOWLEDGED = "acknowledged"  # 2xx with one object
+    ACCEPTED = "accepted"  # 202 without one, where the profile allows it
+    DUPLICATE = "duplicate"  # the external_id exists already
+    LISTED = "listed"  # a well-formed list, perhaps empty
+    NOT_SENT = "not_sent"  # provably, no byte left
+    RATE_LIMITED = "rate_limited"
+    INCONCLUSIVE = "inconclusive"
+    KEY_REUSED = "key_reused"
+    UNAUTHORIZED = "unauthorized"
+    REFUSED = "refused"
+
+    @property
+    def acknowledges(self) -> bool:
+        return self in (Verdict.ACKNOWLEDGED, Verdict.ACCEPTED, Verdict.DUPLICATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Customer:
+    ref: str | None = None
+    name: str | None = None
+    email: str | None = None
+    document: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Payment:
+    """What a request body asks for, read from its bytes."""
+
+    external_id: str
+    amount_minor: int
+    currency: str
+    customer: Customer = Customer()
+    destination: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class GatewayObject:
+    """A deposit or withdrawal as the gateway holds it."""
+
+    id: str
+    external_id: str
+    status: str
+    state: State
+    # None where the gateway's value is missing or is not a whole number of minor units.
+    amount_minor: int | None
+    currency: str | None
+    raw: bytes  # this object alone, as JSON with its numbers intact
+    paid_amount_minor: int | None = None
+    paid_currency: str | None = None
+    destination: str | None = None
+    customer: Customer = Customer()
+    version: int | None = None
+    updated_at: datetime | None = None
+    end_to_end_id: str | None = None
+    reasons: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The end of one call. It holds no secret, token or signature, so it may be stored."""
+
+    verdict: Verdict
+    doubtful: bool = False  # a POST may have had an effect that we did not see
+    # The gateway's error code, or ours (see causes.Cause) where it gave none. None on success.
+    cause: str | None = None
+    status: int | None = None
+    trace_id: str | None = None
+    replayed: bool = False
+    retry_after_s: float | None = None
+    objects: tuple[GatewayObject, ...] = ()
+    complete: bool = False  # a list with no further page and no item that we could not read
+    next_cursor: str | None = None
+    is_problem: bool = False  # the body is an error in the gateway's own format
+    invalid_fields: tuple[str, ...] = ()  # dotted paths that a validation error names
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    request_headers: Mapping[str, str] = field(default_factory=dict)
+    error: str | None = None  # what went wrong when no whole reply came
+    duration_ms: int = 0

@@ -1,0 +1,92 @@
+"""An operation's states, and the one table of legal moves between them."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    DEPOSIT = "deposit"
+    WITHDRAWAL = "withdrawal"
+
+
+class State(StrEnum):
+    AWAITING_RESERVE = "awaiting_reserve"
+    SENDING = "sending"
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+    UNDER_REVIEW = "under_review"
+    CONFLICT = "conflict"
+    SUCCEEDED = "succeeded"
+    RETURNED = "returned"
+    REFUSED = "refused"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Origin(StrEnum):
+    SUBMITTED = "submitted"
+    HANDED_OVER = "handed_over"
+    WATCHED = "watched"
+    REISSUED = "reissued"
+
+
+class KeyState(StrEnum):
+    """Whether the idempotency key can still create the payment."""
+
+    USABLE = "usable"
+    REUSED = "reused"
+    REFUSED = "refused"
+
+
+class CancelState(StrEnum):
+    NONE = "none"
+    ASKED = "asked"
+    APPROVED = "approved"
+    TOO_LATE = "too_late"
+
+    @property
+    def is_open(self) -> bool:
+        return self in (CancelState.ASKED, CancelState.APPROVED)
+
+
+class ClosedBy(StrEnum):
+    """What a closed state rests on."""
+
+    GATEWAY = "gateway"
+    REFUSAL = "refusal"
+    NEVER_SENT = "never_sent"
+    ABSENCE = "absence"
+    RECORD = "record"
+
+
+UNPAID = frozenset({State.REFUSED, State.FAILED, State.CANCELLED})
+# The customer has the money back, or never parted with it.
+GIVEN_BACK = UNPAID | {State.RETURNED}
+CLOSED = GIVEN_BACK | {State.SUCCEEDED}
+OPEN = frozenset(State) - CLOSED
+GATEWAY_OUTCOMES = CLOSED - {State.REFUSED}
+GATEWAY_STATES = GATEWAY_OUTCOMES | {State.PENDING, State.UNDER_REVIEW}
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.AWAITING_RESERVE: frozenset(
+        {State.SENDING, State.UNKNOWN, State.CANCELLED, State.CONFLICT}
+    ),
+    State.SENDING: GATEWAY_STATES | {State.UNKNOWN, State.REFUSED, State.CONFLICT},
+    State.UNKNOWN: GATEWAY_STATES | {State.SENDING, State.REFUSED, State.CONFLICT},
+    State.PENDING: GATEWAY_OUTCOMES | {State.UNDER_REVIEW, State.CONFLICT},
+    State.UNDER_REVIEW: GATEWAY_OUTCOMES | {State.PENDING, State.CONFLICT},
+    State.CONFLICT: GATEWAY_OUTCOMES,
+    State.SUCCEEDED: frozenset({State.RETURNED, State.CONFLICT}),
+    State.RETURNED: frozenset({State.CONFLICT}),
+    State.REFUSED: frozenset({State.CONFLICT}),
+    State.FAILED: frozenset({State.CONFLICT}),
+    State.CANCELLED: frozenset({State.CONFLICT}),
+}
+
+
+class IllegalTransition(Exception):
+    """A fault in our own code: the transaction that raised it must not commit."""
+
+
+def check_transition(before: State, after: State) -> None:
+    if after not in TRANSITIONS[before]:
+        raise IllegalTransition(f"{before} cannot become {after}")
