@@ -1,0 +1,76 @@
+"""Finds where documents, e-mails and phones stand in a text, in linear time."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from stdnum.br import cnpj, cpf
+
+Span = tuple[int, int]
+
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# Every repeat is bounded. Ids come before numbers, so that no digits inside them are read alone.
+_PATTERN = re.compile(
+    rf"""
+      (?P<email>(?<![\w.+-])[\w.+-][\w.+'-]{{0,253}}+@[\w-]{{1,63}}+(?:\.[\w-]{{1,63}}+){{1,8}})
+    | (?P<id>(?<![0-9a-z])(?:{UUID}|[0-9a-f]{{32}}|[0-9a-f]{{16}}|[0-9a-f]{{64}}
+        |[ed]\d{{20}}[0-9a-z]{{11}})(?![0-9a-z]))
+    | (?P<cnpj>(?<!\d)[0-9a-z]{{2}}\.[0-9a-z]{{3}}\.[0-9a-z]{{3}}/[0-9a-z]{{4}}-?\d\d(?!\d)
+        |(?<!\d)\d{{8}}/\d{{4}}-?\d\d(?!\d))
+    | (?P<phone>\+\d(?:[ ().-]{{0,2}}\d){{9,12}}(?!\d)
+        |\(0?\d\d\)[ ]?(?:9[ .]?)?\d{{4}}[ .-]?\d{{4}}(?!\d)
+        |(?<![\w:.-])(?:55[ ]?)?[1-9]{{2}}[ -]?(?:9[ ]?\d|[2-5])\d{{3}}[ -]\d{{4}}(?![\w-])
+        |(?<![\w:.-])(?:55[ ]?)?[1-9]{{2}}[ -]9\d{{8}}(?!\d)
+        |(?<![0-9a-z])55[1-9]{{2}}(?:9\d|[2-5])\d{{7}}(?![0-9a-z]))
+    | (?P<cpf>(?<!\d)\d{{3}}[. -]?\d{{3}}[. -]?\d{{3}}[./ -]?\d\d(?!\d))
+    | (?P<bare_cnpj>(?<![0-9a-z])[0-9a-z]{{12}}\d\d(?![0-9a-z])|(?<!\d)\d{{14}}(?!\d))
+    """,
+    re.I | re.X,
+)
+_COMPACT_TIME = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
+_USUAL_CPF = re.compile(r"\d{11}|.*-\d\d")
+_PUNCTUATION = re.compile(r"[\W_]+")
+_SHORTEST_KNOWN = 5  # anything shorter would match all over a text
+_DISTINCTIVE = 10  # from here up, a known value counts even inside a longer word
+
+
+def squeeze(text: str) -> str:
+    """Letters and digits only, in lower case."""
+    return _PUNCTUATION.sub("", text.lower())
+
+
+def pattern_spans(text: str) -> Iterator[Span]:
+    for match in _PATTERN.finditer(text):
+        if _is_personal(match):
+            yield match.span()
+
+
+def known_spans(text: str, known: Iterable[str]) -> Iterator[Span]:
+    """Where the known values stand, in any punctuation or case."""
+    needles = {squeeze(form) for value in known for form in (value, value.removeprefix("+55"))}
+    squeezed = squeeze(text) if needles else ""
+    found = [n for n in needles if len(n) >= _SHORTEST_KNOWN and n in squeezed]
+    if not found:
+        return
+    places = [at for at, char in enumerate(text) for lower in char.lower() if lower.isalnum()]
+    for needle in found:
+        at = squeezed.find(needle)
+        while at >= 0:
+            start, end = places[at], places[at + len(needle) - 1] + 1
+            if len(needle) >= _DISTINCTIVE or _stands_alone(text, start, end):
+                yield start, end
+            at = squeezed.find(needle, at + len(needle))
+
+
+def _is_personal(match: re.Match[str]) -> bool:
+    found, alone = match[0], _stands_alone(match.string, *match.span())
+    match match.lastgroup:
+        case "cpf":  # a mistyped document is personal too, but 123.456.789 10 is two numbers
+            return (alone and bool(_USUAL_CPF.fullmatch(found))) or cpf.is_valid(squeeze(found))
+        case "bare_cnpj":
+            mistyped = alone and found.isdigit() and not _COMPACT_TIME.fullmatch(found)
+            return mistyped or cnpj.is_valid(found)
+    return match.lastgroup != "id"
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    return not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
