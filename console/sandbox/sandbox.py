@@ -1,0 +1,225 @@
+"""A simulated gateway and its controls."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from random import Random, SystemRandom
+from typing import Any
+
+from console.sandbox import faults
+from console.sandbox.bodies import read_body
+from console.sandbox.books import Books
+from console.sandbox.dialect import Credential, Dialect
+from console.sandbox.dracma import Dracma
+from console.sandbox.fault_plan import FaultPlan
+from console.sandbox.gateway import Gateway
+from console.sandbox.ledger import Ledger
+from console.sandbox.messages import Call, Json, Reply, Request, Wire
+from console.sandbox.payments import KINDS, PAID_STATUS, Outcome, Payment
+from console.sandbox.settings import Settings
+from console.sandbox.timeline import Timeline
+from console.sandbox.token_gateway import TokenGateway
+
+PROFILES: dict[str, type[Dialect]] = {"dracma": Dracma, "token": TokenGateway}
+MAIN_ACCOUNT = "main"
+
+
+class Sandbox:
+    """Deterministic given its clock and randomness, and safe to share between threads."""
+
+    def __init__(self, profile: str, dialect: Dialect, ledger: Ledger, log_size: int) -> None:
+        self.profile = profile
+        self.base_path = dialect.base_path
+        self.settings = dialect.settings
+        self._dialect = dialect
+        self._books = Books(dialect.timeline, dialect.random, dialect.settings, ledger)
+        self._gateway = Gateway(self._books, dialect)
+        self._plan = FaultPlan()
+        self._log: deque[Call] = deque(maxlen=log_size)
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def _present(self) -> Iterator[None]:
+        with self._lock:
+            self._dialect.timeline.catch_up()
+            yield
+
+    def handle(self, request: Request) -> Reply:
+        with self._present():
+            call = self._gateway.route(request)
+            reply = self._gateway.answer(call, self._plan.take(call))
+            if reply.wire is not Wire.REFUSE:
+                self._log.append(call)
+        latency_s = self.settings.latency_s
+        return replace(reply, delay_s=reply.delay_s + latency_s) if latency_s else reply
+
+    def catch_up(self) -> None:
+        """Carry out what has fallen due. Every other method does so first."""
+        with self._lock:
+            self._dialect.timeline.catch_up()
+
+    # What happened
+
+    @property
+    def ledger(self) -> Ledger:
+        self.catch_up()
+        return self._books.ledger
+
+    def objects(self, kind: str, external_id: str) -> list[Json]:
+        """On every account, whatever a look-up would show."""
+        with self._present():
+            return [self._dialect.render(found) for found in self._books.find(kind, external_id)]
+
+    def requests(self, on: str = "any", external_id: str | None = None) -> list[Request]:
+        """The latest requests, oldest first, with those that a fault then lost."""
+        with self._lock:
+            return [
+                call.request
+                for call in self._log
+                if on in ("any", call.action) and external_id in (None, call.external_id)
+            ]
+
+    @property
+    def watchers(self) -> list[Callable[[Payment], object]]:
+        """Each is called, under the sandbox's lock, when an object's status changes."""
+        return self._books.watchers
+
+    # Objects
+
+    def set_outcome(
+        self, status: str, *, kind: str = "withdrawal", external_id: str | None = None, **more: Any
+    ) -> None:
+        """Choose the status of new objects. `more` are the other fields of `Outcome`."""
+        with self._present():
+            self._gateway.orders.outcomes[_known(kind), external_id] = Outcome(status, **more)
+
+    def set_status(
+        self,
+        kind: str,
+        external_id: str,
+        status: str,
+        paid_amount: int | None = None,
+        reasons: Sequence[str] | None = None,
+    ) -> None:
+        """Move the newest object with this id to any status, even one that contradicts the last."""
+        with self._present():
+            if not (found := self._books.find(_known(kind), external_id)):
+                raise LookupError(f"The sandbox has no {kind} {external_id!r}.")
+            if paid_amount is not None:
+                found[-1].paid_amount = paid_amount
+            if reasons is not None:
+                found[-1].reasons = tuple(reasons)
+            self._books.move(found[-1], status)
+
+    def plant(
+        self,
+        kind: str,
+        external_id: str,
+        status: str | None = None,
+        *,
+        amount_minor: int = 12550,
+        pix_key: str = "12345678909",
+        body: bytes | None = None,
+        account: str = MAIN_ACCOUNT,
+        **more: Any,
+    ) -> Json:
+        """Add an object (by default a paid one) that no request made, even with a taken id."""
+        with self._present():
+            destination = pix_key if _known(kind) == "withdrawal" else None
+            sample = self._dialect.sample_body(external_id, amount_minor, destination)
+            content = read_body(body) | {"external_id": external_id} if body else sample
+            order = self._dialect.read_order(kind, content)
+            outcome = Outcome(status or PAID_STATUS[kind], **more)
+            return self._dialect.render(self._books.add(account, order, outcome))
+
+    def set_balance(self, amount_minor: int) -> None:
+        with self._present():
+            self._books.ledger.balance = amount_minor
+
+    # Credentials
+
+    @property
+    def key_id(self) -> str:
+        return next(iter(self._dialect.credentials))
+
+    @property
+    def secret(self) -> str:
+        return self._dialect.credentials[self.key_id].secret
+
+    def add_key(
+        self, key_id: str | None = None, secret: str | None = None, *, account: str = MAIN_ACCOUNT
+    ) -> tuple[str, str]:
+        """Give the key id and secret. Another account has its own objects and key store."""
+        with self._present():
+            key_id = key_id or self._dialect.key_id_prefix + self._dialect.random.randbytes(8).hex()
+            secret = secret or self._dialect.random.randbytes(24).hex()
+            self._dialect.credentials[key_id] = Credential(secret, account)
+            return key_id, secret
+
+    def rotate_secret(self, secret: str | None = None) -> str:
+        """Give the first key a new secret, and end every bearer token."""
+        with self._present():
+            self.expire_tokens()
+            return self.add_key(self.key_id, secret)[1]
+
+    def revoke_key(self, key_id: str | None = None) -> None:
+        with self._present():
+            self._dialect.credentials[key_id or self.key_id].revoked = True
+
+    def expire_tokens(self) -> None:
+        with self._present():
+            self._dialect.tokens.clear()
+
+    # Faults
+
+    def fail(
+        self,
+        fault: faults.Fault | str,
+        *,
+        on: str = "create",
+        external_id: str | None = None,
+        times: int | None = 1,
+    ) -> None:
+        """Plan a fault, or name one that needs no arguments. `times=None` lasts until `heal`."""
+        with self._lock:
+            planned = faults.BY_NAME[fault]() if isinstance(fault, str) else fault
+            self._plan.add(planned, on, external_id, times)
+
+    def pick_faults(self, hook: Callable[[Call], faults.Fault | None]) -> None:
+        with self._lock:
+            self._plan.hook = hook
+
+    def heal(self) -> None:
+        """Forget planned faults and the hook. A request that is already late still arrives."""
+        with self._lock:
+            self._plan.clear()
+
+
+def _known(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"A kind is deposit or withdrawal, not {kind!r}.")
+    return kind
+
+
+def create_sandbox(
+    profile: str,
+    *,
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    random: Random | None = None,
+    key_id: str | None = None,
+    secret: str | None = None,
+    balance: int = 10**12,
+    log_size: int = 10_000,
+    **settings: Any,
+) -> Sandbox:
+    """Other keywords are fields of `Settings`."""
+    if profile not in PROFILES:
+        raise ValueError(f"There is no sandbox for {profile!r}: use {' or '.join(PROFILES)}.")
+    chosen = Settings(**PROFILES[profile].defaults | settings)
+    dialect = PROFILES[profile](Timeline(clock), random or SystemRandom(), chosen)
+    sandbox = Sandbox(profile, dialect, Ledger(balance), log_size)
+    sandbox.add_key(key_id, secret)
+    return sandbox

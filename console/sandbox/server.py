@@ -1,0 +1,73 @@
+"""The sandbox as a real HTTP server on loopback, in a thread of its own."""
+
+import asyncio
+import socket
+import threading
+from typing import Self
+
+from console.sandbox.connection import Connection
+from console.sandbox.messages import Reply, Request
+from console.sandbox.sandbox import Sandbox
+
+HOST = "127.0.0.1"
+_BACKLOG = 2048
+
+
+class SandboxServer:
+    """`base_url` ends in the sandbox's base path. After `stop`, `start` takes the same port."""
+
+    def __init__(self, sandbox: Sandbox, port: int = 0) -> None:
+        self.sandbox = sandbox
+        self.port = port
+        self._thread: threading.Thread | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+    @property
+    def base_url(self) -> str:
+        return self.origin + self.sandbox.base_path
+
+    def start(self) -> Self:
+        if self._thread is None:
+            listener = socket.create_server((HOST, self.port), backlog=_BACKLOG)
+            self.port = listener.getsockname()[1]
+            self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+            self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
+            self._thread.start()
+        return self
+
+    def stop(self) -> None:
+        """Close the port and every open connection."""
+        if self._thread is not None:
+            self._loop.call_soon_threadsafe(self._stopping.set)
+            self._thread.join()
+            self._thread = None
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def _run(self, listener: socket.socket) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(listener))
+
+    async def _serve(self, listener: socket.socket) -> None:
+        server = await asyncio.start_server(self._converse, sock=listener, backlog=_BACKLOG)
+        await self._stopping.wait()
+        server.close()
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await Connection(reader, writer).serve(self._handle)
+        except asyncio.CancelledError:  # the server is stopping
+            writer.transport.abort()
+        finally:
+            writer.close()
+
+    def _handle(self, request: Request) -> Reply:
+        return self.sandbox.handle(request)
