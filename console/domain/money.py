@@ -1,0 +1,69 @@
+"""Money is a whole number of minor units (centavos). Nothing here rounds."""
+
+import re
+from decimal import Decimal
+
+from console.domain.text import N_, InvalidInput
+
+MINOR_PER_MAJOR = 100
+# R$ 90 billion: a million such amounts still add up within a signed 64-bit column.
+MAX_AMOUNT_MINOR = 9 * 10**12
+
+_MAX_TYPED_LENGTH = 64
+_CURRENCY_SIGN = re.compile(r"^(?:R\$|BRL) ?| ?BRL$", re.IGNORECASE)
+_TYPED = {
+    mark: re.compile(
+        rf"(?P<whole>\d+|[1-9]\d{{0,2}}(?:[{group} ]\d{{3}})+)(?:[{mark}](?P<fraction>\d+))?",
+        re.ASCII,
+    )
+    for mark, group in ((",", "."), (".", ","))
+}
+
+
+def to_minor(major: Decimal | int) -> int | None:
+    """19.99 gives 1999. None if the amount is not a whole number of minor units."""
+    numerator, denominator = major.as_integer_ratio()
+    minor, rest = divmod(numerator * MINOR_PER_MAJOR, denominator)
+    return None if rest else minor
+
+
+def from_minor(amount_minor: int) -> Decimal:
+    """820 gives 8.20."""
+    return Decimal(f"{amount_minor}E-2")
+
+
+def check_amount(amount_minor: int | None, field: str, *, allow_zero: bool = False) -> int:
+    """Refuse what cannot be paid. None stands for a fraction of a minor unit."""
+    if amount_minor is None:
+        raise InvalidInput(field, N_("The amount has a fraction of a centavo."))
+    if amount_minor < 0 or (amount_minor == 0 and not allow_zero):
+        raise InvalidInput(field, N_("The amount must be greater than zero."))
+    if amount_minor > MAX_AMOUNT_MINOR:
+        template = N_("The amount is above the limit of %(limit)s.")
+        raise InvalidInput(field, template, limit=str(from_minor(MAX_AMOUNT_MINOR)))
+    return amount_minor
+
+
+def parse_typed_amount(
+    text: str, *, decimal_mark: str | None = None, field: str = "amount", allow_zero: bool = False
+) -> int:
+    """Read `1.000,00`, `1,000.00` or `R$ 10`. Without `decimal_mark`, `1.000` is refused."""
+    typed = _CURRENCY_SIGN.sub("", " ".join(text.split()))
+    if "-" in typed[:1]:
+        raise InvalidInput(field, N_("The amount must be greater than zero."))
+    marks = [decimal_mark] if decimal_mark else list(_TYPED)
+    readings = {
+        Decimal(re.sub(r"\D", "", match["whole"]) + "." + (match["fraction"] or "0"))
+        for mark in marks
+        if len(typed) <= _MAX_TYPED_LENGTH and (match := _TYPED[mark].fullmatch(typed))
+    }
+    if len(readings) > 1:
+        template = N_(
+            "%(text)s is ambiguous: its separator may mark thousands or decimals. "
+            "Write it with two decimals, as in 1.000,00 or 1,00."
+        )
+        raise InvalidInput(field, template, text=typed)
+    if not readings:
+        template = N_("This is not an amount. Write it as in %(example)s.")
+        raise InvalidInput(field, template, example="1,234.56" if marks == ["."] else "1.234,56")
+    return check_amount(to_minor(readings.pop()), field, allow_zero=allow_zero)

@@ -1,0 +1,148 @@
+"""Making one call to a gateway and saying what came of it. Repeating it is the caller's job."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from random import Random, SystemRandom
+from typing import Self
+
+import httpx
+
+from console.domain.causes import Cause
+from console.domain.clock import Clock
+from console.domain.replies import Reply, Verdict
+from console.gateway.auth import Authenticator, Credential, HmacAuthenticator, StaticAuthenticator
+from console.gateway.connections import Connections
+from console.gateway.exchange import Exchange
+from console.gateway.gateway import Gateway
+from console.gateway.login import LoginAuthenticator
+from console.gateway.profile_auth import HmacScheme, LoginScheme, StaticScheme
+from console.gateway.request import Call, Request
+from console.gateway.wire import (
+    MAX_LIST_REPLY_BYTES,
+    MAX_OBJECT_REPLY_BYTES,
+    http_request,
+    judge_answer,
+    plain_headers,
+)
+
+OBSERVE_MODE = "observe_mode"
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class GatewayClient:
+    """Use it within one event loop. Any number of calls may be open at once."""
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        *,
+        clock: Clock = _now,
+        random: Random | None = None,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self.gateway = gateway
+        self._clock = clock
+        self._random = random or SystemRandom()
+        self._connections = Connections(gateway.settings, transport)
+        self._auth = self._authenticator()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._auth.aclose()
+        await self._connections.aclose()
+
+    @property
+    def token_life_s(self) -> float:
+        """The longest life of any token granted so far; 0 if there was none."""
+        return self._auth.token_life_s
+
+    async def call(
+        self,
+        request: Request,
+        *,
+        signed_at: datetime | None = None,
+        not_after: datetime | None = None,
+    ) -> Reply:
+        """Nothing that the network or the gateway does makes this raise.
+
+        No byte of the request leaves at or after `not_after`.
+        """
+        if request.call.has_effect and self.gateway.rules.observe:
+            return Reply(Verdict.NOT_SENT, cause=OBSERVE_MODE, error="observe mode only reads")
+        started = self._clock()
+        allowed_s = self.gateway.rules.timeout_s
+        if not_after is not None:
+            allowed_s = min(allowed_s, (not_after - started).total_seconds())
+        if allowed_s <= 0:
+            return Reply(Verdict.NOT_SENT, cause=Cause.LEASE_PASSED)
+
+        reply, shown_headers = await self._authenticated(
+            request,
+            signed_at or started,
+            deadline=asyncio.get_running_loop().time() + allowed_s,
+            is_late=lambda: not_after is not None and self._clock() >= not_after,
+        )
+        return replace(
+            reply,
+            request_headers=shown_headers,
+            retry_after_s=self._wait_s(reply),
+            duration_ms=max(0, round((self._clock() - started).total_seconds() * 1000)),
+        )
+
+    async def _authenticated(
+        self, request: Request, signed_at: datetime, deadline: float, is_late: Callable[[], bool]
+    ) -> tuple[Reply, dict[str, str]]:
+        url = httpx.URL(self.gateway.settings.base_url + request.path)
+        headers = plain_headers(request.body)
+        if request.key is not None:
+            headers[self.gateway.profile.key.header] = request.key
+        max_bytes = MAX_LIST_REPLY_BYTES if request.call == Call.LIST else MAX_OBJECT_REPLY_BYTES
+
+        for may_renew in (True, False):
+            credential = await self._auth.credential(
+                request, url.raw_path.decode(), signed_at, deadline
+            )
+            if not isinstance(credential, Credential):
+                return credential, {}
+            sent = http_request(
+                self.gateway, request.method, url, headers | credential.headers, request.body
+            )
+            exchange = Exchange(
+                sent, max_bytes=max_bytes, secrets=credential.secrets, is_late=is_late
+            )
+            answer = await exchange.run(self._connections, deadline)
+            reply = judge_answer(self.gateway, request, answer, self._clock())
+            # Only a clean 401 is repeated: a second reply must never hide a first one's doubt.
+            clean_401 = reply.status == 401 and reply.verdict == Verdict.UNAUTHORIZED
+            if not (may_renew and clean_401 and not reply.doubtful):
+                break
+            if not self._auth.discard(credential):
+                break
+        return reply, headers | credential.shown_headers
+
+    def _wait_s(self, reply: Reply) -> float | None:
+        errors = self.gateway.profile.errors
+        in_progress = reply.is_problem and reply.status in errors.in_progress_statuses
+        if in_progress and errors.in_progress_wait_s:
+            return max(self._random.uniform(*errors.in_progress_wait_s), reply.retry_after_s or 0)
+        return reply.retry_after_s
+
+    def _authenticator(self) -> Authenticator:
+        gateway = self.gateway
+        match gateway.profile.auth:
+            case HmacScheme() as hmac:
+                return HmacAuthenticator(hmac, gateway.settings, self._random)
+            case LoginScheme() as login:
+                return LoginAuthenticator(login, gateway, self._connections, self._clock)
+            case StaticScheme() as static:
+                return StaticAuthenticator(static, gateway.settings)

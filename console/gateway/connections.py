@@ -1,0 +1,59 @@
+"""Kept-alive connections to one gateway."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx
+
+from console.gateway.settings import GatewaySettings
+
+# Under the 5 s after which many servers hang up: a send that crosses the hang-up is in doubt.
+_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
+
+
+class Connections:
+    """A stack of transports with one connection each. It grows, so no call waits for another.
+
+    httpcore's own pool goes over every connection, for every idle one, twice a request.
+    """
+
+    def __init__(self, settings: GatewaySettings, given: httpx.AsyncBaseTransport | None) -> None:
+        self._settings = settings
+        self._given = given
+        self._tls: ssl.SSLContext | None = None
+        self._all: list[httpx.AsyncBaseTransport] = []
+        self._idle: list[httpx.AsyncBaseTransport] = []
+        # At DEBUG, httpcore logs reply headers as they came, echoed credentials included.
+        logging.getLogger("httpcore").setLevel(logging.INFO)
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        transport = self._idle.pop() if self._idle else self._given or self._open()
+        try:
+            yield transport
+        finally:
+            self._idle.append(transport)
+
+    async def aclose(self) -> None:
+        """A transport that was handed in stays open: it is its owner's."""
+        for transport in self._all:
+            await transport.aclose()
+
+    def _open(self) -> httpx.AsyncBaseTransport:
+        ca_file, proxy = self._settings.ca_file, self._settings.proxy
+        if self._tls is None:
+            self._tls = (
+                ssl.create_default_context(cafile=ca_file)
+                if ca_file
+                else httpx.create_ssl_context(trust_env=False)
+            )
+        transport = httpx.AsyncHTTPTransport(
+            verify=self._tls,
+            trust_env=False,
+            limits=_ONE_CONNECTION,
+            proxy=proxy.get_secret_value() if proxy else None,
+        )
+        self._all.append(transport)
+        return transport

@@ -1,0 +1,139 @@
+"""One `[gateways.NAME]` table of the configuration."""
+
+import re
+import ssl
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal
+
+import httpx
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator
+
+from console.gateway.profile_auth import StaticScheme
+from console.gateway.profile_files import load_profile
+from console.gateway.profile_parts import Attempts, Seconds, SecondsOrZero
+from console.gateway.redaction import MIN_SECRET_LENGTH
+
+_ONLY_LOOPBACK = "is accepted only for a loopback base_url"
+
+
+class GatewaySettings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+    # These two come first: the checks of the other fields read them.
+    profile: str
+    base_url: str
+    key_id: str = Field(pattern=r"^[!-~]{1,128}$")
+    secret: SecretStr
+    mode: Literal["live", "observe"] = "live"
+    # None leaves the profile's value.
+    timeout_s: Seconds | None = None
+    max_attempts: Attempts | None = None
+    backoff_first_s: Seconds | None = None
+    backoff_max_s: Seconds | None = None
+    poll_first_s: Seconds | None = None
+    poll_max_s: Seconds | None = None
+    quiet_period_s: SecondsOrZero | None = None
+    key_retention_s: Seconds | None = None
+    token_life_s: SecondsOrZero | None = None
+    max_in_flight: int = Field(default=32, ge=1, le=1024)
+    sweep_interval_s: SecondsOrZero = 60  # 0 turns the sweep off
+    proxy: SecretStr | None = None  # its address may hold a password
+    ca_file: Path | None = None
+    webhook_token: SecretStr | None = None
+
+    @field_validator("profile")
+    @classmethod
+    def _profile_loads(cls, name: str) -> str:
+        load_profile(name)
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _base_url_is_safe(cls, text: str) -> str:
+        url = _web_address(text)
+        if url.userinfo or "?" in text or "#" in text:
+            raise ValueError("must have no user, password, query or fragment")
+        if url.scheme == "http" and not _is_loopback(text):
+            raise ValueError(f"must be https://; http:// {_ONLY_LOOPBACK}")
+        return text.rstrip("/")
+
+    @field_validator("secret")
+    @classmethod
+    def _secret_is_usable(cls, secret: SecretStr, info: ValidationInfo) -> SecretStr:
+        text = secret.get_secret_value()
+        if not text or text != text.strip() or not text.isprintable():
+            raise ValueError("is empty, or has a control character or a space at one end")
+        if len(text) < MIN_SECRET_LENGTH and _is_remote(info):
+            raise ValueError(f"a secret under {MIN_SECRET_LENGTH} characters {_ONLY_LOOPBACK}")
+        if not text.isascii() and isinstance(
+            "profile" in info.data and load_profile(info.data["profile"]).auth, StaticScheme
+        ):
+            raise ValueError("must be ASCII, because this profile sends it in a header")
+        return secret
+
+    @field_validator("quiet_period_s", "token_life_s", "key_retention_s")
+    @classmethod
+    def _no_bolder_than_the_profile(cls, value: float | None, info: ValidationInfo) -> float | None:
+        if value is None or "profile" not in info.data or not _is_remote(info):
+            return value
+        name = str(info.field_name)
+        limit = getattr(load_profile(info.data["profile"]).timing, name)
+        # Trusting a key for longer is as unsafe as waiting less.
+        side, bolder = (
+            ("above", value > limit) if name == "key_retention_s" else ("below", value < limit)
+        )
+        if bolder:
+            raise ValueError(f"a value {side} the profile's {limit:.0f} s {_ONLY_LOOPBACK}")
+        return value
+
+    @field_validator("proxy")
+    @classmethod
+    def _proxy_only_tunnels(cls, proxy: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if proxy is not None:
+            _web_address(proxy.get_secret_value())
+            if info.data.get("base_url", "").lower().startswith("http:"):
+                raise ValueError("needs an https:// base_url, or the proxy would read every call")
+        return proxy
+
+    @field_validator("ca_file")
+    @classmethod
+    def _ca_file_loads(cls, path: Path | None) -> Path | None:
+        if path is not None:
+            try:
+                ssl.create_default_context(cafile=path)
+            except OSError as error:
+                raise ValueError(f"{path} is not a PEM file of certificates: {error}") from None
+        return path
+
+    @field_validator("webhook_token")
+    @classmethod
+    def _webhook_token_is_unguessable(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is not None and not re.fullmatch(r"[\w-]{16,128}", token.get_secret_value(), re.A):
+            raise ValueError("must be 16 to 128 random letters, digits, - or _")
+        return token
+
+
+def _web_address(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or " " in text:
+        raise ValueError("must be an address such as https://host.example")
+    return url
+
+
+def _is_loopback(base_url: str) -> bool:
+    host = httpx.URL(base_url).host
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _is_remote(info: ValidationInfo) -> bool:
+    return "base_url" in info.data and not _is_loopback(info.data["base_url"])
