@@ -56,7 +56,7 @@ class GatewaySettings(BaseModel):
         url = _web_address(text)
         if url.userinfo or "?" in text or "#" in text:
             raise ValueError("must have no user, password, query or fragment")
-        if url.scheme == "http" and not _is_loopback(text):
+        if url.scheme == "http" and not is_loopback(text):
             raise ValueError(f"must be https://; http:// {_ONLY_LOOPBACK}")
         return text.rstrip("/")
 
@@ -127,7 +127,7 @@ def _web_address(text: str) -> httpx.URL:
     return url
 
 
-def _is_loopback(base_url: str) -> bool:
+def is_loopback(base_url: str) -> bool:
     host = httpx.URL(base_url).host
     try:
         return ip_address(host).is_loopback
@@ -136,4 +136,4 @@ def _is_loopback(base_url: str) -> bool:
 
 
 def _is_remote(info: ValidationInfo) -> bool:
-    return "base_url" in info.data and not _is_loopback(info.data["base_url"])
+    return "base_url" in info.data and not is_loopback(info.data["base_url"])
