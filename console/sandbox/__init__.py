@@ -4,7 +4,8 @@ from console.sandbox import faults
 from console.sandbox.faults import Fault
 from console.sandbox.messages import Call, Reply, Request, Wire
 from console.sandbox.payments import Order, Outcome
-from console.sandbox.sandbox import PROFILES, Sandbox, create_sandbox
+from console.sandbox.profiles import PROFILES, create_sandbox
+from console.sandbox.sandbox import Sandbox
 from console.sandbox.settings import Settings
 
 __all__ = [

@@ -75,7 +75,7 @@ class Books:
         change = Change(self._position, payment.updated_at, payment.version, payment)
         for listed_under in (None, status):
             self._changes[payment.account, payment.order.kind, listed_under].append(change)
-        if payment.version > 1:
+        if payment.version > 1 or status != "pending":
             for watcher in self.watchers:
                 watcher(payment)
 

@@ -48,6 +48,12 @@ def _header(text: str) -> str:
     return text
 
 
+def _seconds(seconds: float) -> float:
+    if not seconds >= 0:
+        raise ValueError(f"A wait is zero seconds or more, not {seconds}.")
+    return seconds
+
+
 def _status(status: int) -> int:
     if not 200 <= status <= 599:
         raise ValueError(f"A status is between 200 and 599, not {status}.")
@@ -67,11 +73,11 @@ def lost_reply(hang: bool = False) -> Fault:
 
 
 def late_delivery(after_s: float = 60, hang: bool = False) -> Fault:
-    return Fault(Run.LATE, _silence(hang), after_s=after_s)
+    return Fault(Run.LATE, _silence(hang), after_s=_seconds(after_s))
 
 
 def slow_run(after_s: float = 10, hang: bool = False) -> Fault:
-    return Fault(Run.SLOWLY, _silence(hang), after_s=after_s)
+    return Fault(Run.SLOWLY, _silence(hang), after_s=_seconds(after_s))
 
 
 def dead_run(committed: bool = False, hang: bool = False) -> Fault:
@@ -79,7 +85,7 @@ def dead_run(committed: bool = False, hang: bool = False) -> Fault:
 
 
 def slow_reply(delay_s: float = 1) -> Fault:
-    return Fault(Run.FULLY, delay_s=delay_s)
+    return Fault(Run.FULLY, delay_s=_seconds(delay_s))
 
 
 def error(
@@ -196,3 +202,9 @@ BY_NAME: dict[str, Callable[..., Fault]] = {
         gzip_bomb,
     )
 }
+
+
+def named(name: str) -> Callable[..., Fault]:
+    if name not in BY_NAME:
+        raise ValueError(f"There is no fault {name!r}. The faults are: {', '.join(BY_NAME)}.")
+    return BY_NAME[name]

@@ -5,25 +5,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
-from random import Random, SystemRandom
 from typing import Any
 
 from console.sandbox import faults
 from console.sandbox.bodies import read_body
 from console.sandbox.books import Books
 from console.sandbox.dialect import Credential, Dialect
-from console.sandbox.dracma import Dracma
 from console.sandbox.fault_plan import FaultPlan
 from console.sandbox.gateway import Gateway
 from console.sandbox.ledger import Ledger
 from console.sandbox.messages import Call, Json, Reply, Request, Wire
 from console.sandbox.payments import KINDS, PAID_STATUS, Outcome, Payment
-from console.sandbox.settings import Settings
-from console.sandbox.timeline import Timeline
-from console.sandbox.token_gateway import TokenGateway
 
-PROFILES: dict[str, type[Dialect]] = {"dracma": Dracma, "token": TokenGateway}
 MAIN_ACCOUNT = "main"
 
 
@@ -185,7 +178,7 @@ class Sandbox:
     ) -> None:
         """Plan a fault, or name one that needs no arguments. `times=None` lasts until `heal`."""
         with self._lock:
-            planned = faults.BY_NAME[fault]() if isinstance(fault, str) else fault
+            planned = faults.named(fault)() if isinstance(fault, str) else fault
             self._plan.add(planned, on, external_id, times)
 
     def pick_faults(self, hook: Callable[[Call], faults.Fault | None]) -> None:
@@ -202,24 +195,3 @@ def _known(kind: str) -> str:
     if kind not in KINDS:
         raise ValueError(f"A kind is deposit or withdrawal, not {kind!r}.")
     return kind
-
-
-def create_sandbox(
-    profile: str,
-    *,
-    clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-    random: Random | None = None,
-    key_id: str | None = None,
-    secret: str | None = None,
-    balance: int = 10**12,
-    log_size: int = 10_000,
-    **settings: Any,
-) -> Sandbox:
-    """Other keywords are fields of `Settings`."""
-    if profile not in PROFILES:
-        raise ValueError(f"There is no sandbox for {profile!r}: use {' or '.join(PROFILES)}.")
-    chosen = Settings(**PROFILES[profile].defaults | settings)
-    dialect = PROFILES[profile](Timeline(clock), random or SystemRandom(), chosen)
-    sandbox = Sandbox(profile, dialect, Ledger(balance), log_size)
-    sandbox.add_key(key_id, secret)
-    return sandbox

@@ -6,8 +6,10 @@ import threading
 from typing import Self
 
 from console.sandbox.connection import Connection
+from console.sandbox.control_api import PREFIX, ControlApi
 from console.sandbox.messages import Reply, Request
 from console.sandbox.sandbox import Sandbox
+from console.sandbox.webhooks import loopback_url, post_webhooks
 
 HOST = "127.0.0.1"
 _BACKLOG = 2048
@@ -16,9 +18,11 @@ _BACKLOG = 2048
 class SandboxServer:
     """`base_url` ends in the sandbox's base path. After `stop`, `start` takes the same port."""
 
-    def __init__(self, sandbox: Sandbox, port: int = 0) -> None:
+    def __init__(self, sandbox: Sandbox, port: int = 0, webhook_url: str | None = None) -> None:
         self.sandbox = sandbox
         self.port = port
+        self._webhook_url = loopback_url(webhook_url) if webhook_url else None
+        self._controls = ControlApi(sandbox)
         self._thread: threading.Thread | None = None
 
     @property
@@ -35,7 +39,9 @@ class SandboxServer:
             self.port = listener.getsockname()[1]
             self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
             self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
+            self._started = threading.Event()
             self._thread.start()
+            self._started.wait()
         return self
 
     def stop(self) -> None:
@@ -56,6 +62,9 @@ class SandboxServer:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
+        if self._webhook_url:
+            self._poster = asyncio.create_task(post_webhooks(self.sandbox, self._webhook_url))
+        self._loop.call_soon(self._started.set)  # once the poster is watching
         server = await asyncio.start_server(self._converse, sock=listener, backlog=_BACKLOG)
         await self._stopping.wait()
         server.close()
@@ -70,4 +79,6 @@ class SandboxServer:
             writer.close()
 
     def _handle(self, request: Request) -> Reply:
+        if request.target.startswith(PREFIX):
+            return self._controls.handle(request)
         return self.sandbox.handle(request)

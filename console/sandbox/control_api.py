@@ -1,0 +1,113 @@
+"""The controls as JSON under /_sandbox/, for curl and for tests in another process."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from pydantic import Field, TypeAdapter, ValidationError, validate_call
+
+from console.sandbox import faults
+from console.sandbox.messages import Json, Reply, Request, json_reply
+from console.sandbox.payments import MAX_AMOUNT_MINOR
+from console.sandbox.sandbox import Sandbox
+
+PREFIX = "/_sandbox/"
+Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT_MINOR)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_ARGUMENTS = TypeAdapter(Json)
+
+
+class ControlApi:
+    """A route's arguments are its query, for a GET, or its JSON body."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        routes: dict[str, Callable[..., Json | None]] = {
+            "GET ledger": self._ledger,
+            "POST faults": self._fail,
+            "POST heal": sandbox.heal,
+            "POST outcome": self._set_outcome,
+            "POST status": self._set_status,
+            "POST balance": self._set_balance,
+            "POST rotate-secret": self._rotate_secret,
+        }
+        self._routes = {name: validate_call(route) for name, route in routes.items()}
+
+    def handle(self, request: Request) -> Reply:
+        if "origin" in request.headers:
+            return json_reply(403, {"error": "The controls take no calls from web pages."})
+        route = self._routes.get(f"{request.method} {request.path.removeprefix(PREFIX)}")
+        if route is None:
+            return json_reply(404, {"error": f"The routes are: {', '.join(self._routes)}."})
+        try:
+            if request.method == "GET":
+                arguments: Json = dict(parse_qsl(request.target.partition("?")[2]))
+            else:
+                arguments = _ARGUMENTS.validate_json(request.body or b"{}")
+            return json_reply(200, route(**arguments) or {})
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"
+                for problem in error.errors()
+            )
+            return json_reply(400, {"error": "; ".join(problems)})
+        except (ValueError, TypeError) as error:
+            return json_reply(400, {"error": str(error)})
+        except LookupError as error:
+            return json_reply(404, {"error": str(error)})
+
+    def _ledger(self, external_id: str | None = None) -> Json:
+        ledger = self._sandbox.ledger
+        entries = [entry for entry in ledger.entries if external_id in (None, entry.external_id)]
+        return {
+            "balance": ledger.balance,
+            "held": ledger.held,
+            "payments": sum(entry.type == "payment" for entry in entries),
+            "entries": [asdict(entry) | {"at": entry.at.isoformat()} for entry in entries],
+        }
+
+    def _fail(
+        self,
+        fault: str,
+        on: str = "create",
+        external_id: str | None = None,
+        times: int | None = 1,
+        **arguments: Any,
+    ) -> None:
+        made = validate_call(faults.named(fault))(**arguments)
+        self._sandbox.fail(made, on=on, external_id=external_id, times=times)
+
+    def _set_outcome(
+        self,
+        status: str,
+        kind: str = "withdrawal",
+        external_id: str | None = None,
+        reasons: tuple[str, ...] = (),
+        settle_after_s: Seconds | None = None,
+        settles_to: str | None = None,
+    ) -> None:
+        self._sandbox.set_outcome(
+            status,
+            kind=kind,
+            external_id=external_id,
+            reasons=reasons,
+            settle_after_s=settle_after_s,
+            settles_to=settles_to,
+        )
+
+    def _set_status(
+        self,
+        external_id: str,
+        status: str,
+        kind: str = "withdrawal",
+        paid_amount: Amount | None = None,
+    ) -> Json:
+        self._sandbox.set_status(kind, external_id, status, paid_amount)
+        return self._sandbox.objects(kind, external_id)[-1]
+
+    def _set_balance(self, amount_minor: Amount) -> None:
+        self._sandbox.set_balance(amount_minor)
+
+    def _rotate_secret(self, secret: str | None = None) -> Json:
+        return {"key_id": self._sandbox.key_id, "secret": self._sandbox.rotate_secret(secret)}
