@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import threading
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Self
 
 from console.sandbox.connection import Connection
@@ -24,6 +26,7 @@ class SandboxServer:
         self._webhook_url = loopback_url(webhook_url) if webhook_url else None
         self._controls = ControlApi(sandbox)
         self._thread: threading.Thread | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
 
     @property
     def origin(self) -> str:
@@ -58,25 +61,45 @@ class SandboxServer:
         self.stop()
 
     def _run(self, listener: socket.socket) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+        with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
+        """The runner cancels every other task when this one ends."""
         if self._webhook_url:
-            self._poster = asyncio.create_task(post_webhooks(self.sandbox, self._webhook_url))
-        self._loop.call_soon(self._started.set)  # once the poster is watching
-        server = await asyncio.start_server(self._converse, sock=listener, backlog=_BACKLOG)
+            self._spawn(post_webhooks(self.sandbox, self._webhook_url))
+        # asyncio's own server leaves open the connections that it accepts just as it closes.
+        listener.setblocking(False)
+        self._loop.add_reader(listener, self._accept, listener)
+        self._loop.call_soon(self._started.set)  # once the webhooks are watched for
         await self._stopping.wait()
-        server.close()
+        self._loop.remove_reader(listener)
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(BlockingIOError, ConnectionError):
+            for _ in range(_BACKLOG):
+                self._adopt(listener.accept()[0])
+
+    def _adopt(self, peer: socket.socket) -> None:
+        self._spawn(self._converse(peer)).add_done_callback(lambda _: peer.close())
+
+    async def _converse(self, peer: socket.socket) -> None:
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        reader, writer = await asyncio.open_connection(sock=peer)
         try:
-            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await Connection(reader, writer).serve(self._handle)
-        except asyncio.CancelledError:  # the server is stopping
-            writer.transport.abort()
-        finally:
             writer.close()
+            with suppress(ConnectionError):
+                await writer.wait_closed()
+        except BaseException:
+            writer.transport.abort()
+            raise
 
     def _handle(self, request: Request) -> Reply:
         if request.target.startswith(PREFIX):

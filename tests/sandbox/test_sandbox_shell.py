@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -37,6 +37,15 @@ def test_hundreds_of_hung_calls_block_nobody_and_end_with_the_server(dracma):
         assert dracma.withdraw().status_code == 201
         dracma.server.stop()
         assert {call.recv(1) for call in calls} == {b""}
+
+
+def test_a_connection_made_just_before_a_stop_is_closed_too(dracma):
+    for _ in range(20):
+        with socket.create_connection(("127.0.0.1", dracma.server.port), 5) as call:
+            dracma.server.stop()
+            with suppress(ConnectionResetError):
+                assert call.recv(1) == b""
+        dracma.server.start()
 
 
 def test_the_control_api_drives_a_payment(dracma):
