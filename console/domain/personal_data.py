@@ -42,6 +42,8 @@ def pattern_spans(text: str) -> Iterator[Span]:
     for match in _PATTERN.finditer(text):
         if _is_personal(match):
             yield match.span()
+        elif match.lastgroup == "bare_cnpj" and _ends_in_cpf(match[0]):
+            yield match.start() + 3, match.end()
 
 
 def known_spans(text: str, known: Iterable[str]) -> Iterator[Span]:
@@ -70,6 +72,11 @@ def _is_personal(match: re.Match[str]) -> bool:
             mistyped = alone and found.isdigit() and not _COMPACT_TIME.fullmatch(found)
             return mistyped or cnpj.is_valid(found)
     return match.lastgroup != "id"
+
+
+def _ends_in_cpf(word: str) -> bool:
+    """As in CPF12345678909, which is as long as a CNPJ."""
+    return word[2].isalpha() and cpf.is_valid(word[3:])
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
