@@ -114,6 +114,7 @@ class GatewayClient:
             )
             if not isinstance(credential, Credential):
                 return credential, {}
+            shown_headers = headers | credential.shown_headers
             sent = http_request(
                 self.gateway, request.method, url, headers | credential.headers, request.body
             )
@@ -123,12 +124,11 @@ class GatewayClient:
             answer = await exchange.run(self._connections, deadline)
             reply = judge_answer(self.gateway, request, answer, self._clock())
             # Only a clean 401 is repeated: a second reply must never hide a first one's doubt.
-            clean_401 = reply.status == 401 and reply.verdict == Verdict.UNAUTHORIZED
-            if not (may_renew and clean_401 and not reply.doubtful):
+            rejected = reply.verdict == Verdict.UNAUTHORIZED and reply.status == 401
+            clean_401 = rejected and not reply.doubtful
+            if not (may_renew and clean_401 and self._auth.discard(credential)):
                 break
-            if not self._auth.discard(credential):
-                break
-        return reply, headers | credential.shown_headers
+        return reply, shown_headers
 
     def _wait_s(self, reply: Reply) -> float | None:
         errors = self.gateway.profile.errors

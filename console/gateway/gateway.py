@@ -52,10 +52,12 @@ class Gateway:
         self, kind: Kind, status: int, headers: Mapping[str, str], body: bytes
     ) -> Reply:
         """Judge the reply that another connector got to its create."""
-        secret = self.settings.secret.get_secret_value()
-        kept = safe_headers(item for item in headers.items() if secret not in item[1])
-        body = redact(body, spellings(secret))
-        return read_reply(self.profile, Call.CREATE, kind, status, kept, body)
+        secrets = spellings(self.settings.secret.get_secret_value())
+        kept = safe_headers(
+            (name, redact(value.encode(errors="replace"), secrets).decode())
+            for name, value in headers.items()
+        )
+        return read_reply(self.profile, Call.CREATE, kind, status, kept, redact(body, secrets))
 
     def read_webhook(self, body: bytes) -> tuple[str | None, str | None]:
         """The gateway's id and the external_id. Raises InvalidInput for what is not JSON."""

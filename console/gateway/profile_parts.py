@@ -116,6 +116,7 @@ class Errors(Table):
     blocked_codes: frozenset[str] = frozenset()
     uncorrectable_codes: frozenset[str] = frozenset()
     balance_codes: frozenset[str] = frozenset()
+    advice: dict[str, str] = Field(default_factory=dict)  # by code, for `payops gateway check`
 
     @model_validator(mode="after")
     def _knows_a_running_key(self) -> Self:

@@ -29,6 +29,10 @@ def parse_reply(body: bytes) -> Any:
         return None
 
 
+def list_items(profile: Profile, document: Any) -> Any:
+    return pick(document, profile.lists.items) if profile.lists.items else document
+
+
 def read_trace_id(profile: Profile, headers: Mapping[str, str], document: Any = None) -> str | None:
     in_header = as_id(headers.get((profile.trace_header or "").lower()))
     in_body = pick(document, profile.errors.trace_id)
@@ -72,7 +76,7 @@ def read_reply(
         )
 
     if call == Call.LIST:
-        items = pick(document, profile.lists.items) if profile.lists.items else document
+        items = list_items(profile, document)
         if status == 200 and isinstance(items, list) and not problem:
             objects = tuple(filter(None, (read_object(profile, kind, item) for item in items)))
             cursor = pick(document, profile.lists.next_cursor)

@@ -1,0 +1,83 @@
+"""`payops gateway`: trying a gateway's settings without moving money."""
+
+import asyncio
+import codecs
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from console.config import load_settings
+from console.domain.text import InvalidInput
+from console.gateway import Gateway, GatewayClient
+from console.gateway.check import check_gateway
+from console.gateway.findings import Finding, Grade
+from console.gateway.profile_auth import HmacScheme
+from console.gateway.vectors import compare_vectors, explain, read_vectors
+
+_COLOURS = {Grade.OK: "green", Grade.UNPROVED: "yellow", Grade.FAILED: "red"}
+
+
+@click.group("gateway")
+def command() -> None:
+    """Try a gateway's settings."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--explain", "explains", is_flag=True, help="Print the string that is signed.")
+@click.option(
+    "--vectors",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A JSON file of the gateway's own signature vectors, to compare with.",
+)
+def check(name: str, explains: bool, vectors: Path | None) -> None:
+    """Test credentials, clock and profile. Only reads; exits with 1 if anything fails."""
+    gateways = load_settings().open_gateways()
+    if name not in gateways:
+        known = ", ".join(gateways) or "none"
+        raise click.ClickException(f"There is no [gateways.{name}]. Configured: {known}.")
+    gateway = gateways[name]
+    if explains:
+        _explain(gateway)
+    findings = [_show(finding) for finding in _compare(gateway, vectors)] if vectors else []
+    findings += asyncio.run(_ask(gateway))
+    if gateway.profile.assumed:
+        assumed = ", ".join(gateway.profile.assumed)
+        click.echo(f"\nAssumed by the profile, to confirm with the gateway: {assumed}.")
+    if any(finding.grade == Grade.FAILED for finding in findings):
+        raise click.exceptions.Exit(1)
+
+
+def _explain(gateway: Gateway) -> None:
+    scheme = gateway.profile.auth
+    if not isinstance(scheme, HmacScheme):
+        click.echo(f"This profile signs nothing. It sends {', '.join(scheme.headers)}.\n")
+        return
+    for label, text in explain(gateway, scheme, datetime.now(UTC)):
+        click.echo(f"String to sign for {label}\n\n{text}\n")
+    click.echo(f"HMAC-{scheme.algorithm.upper()} in {scheme.encoding}, sent as:")
+    click.echo("".join(f"  {name}: {template}\n" for name, template in scheme.headers.items()))
+
+
+def _compare(gateway: Gateway, path: Path) -> list[Finding]:
+    scheme = gateway.profile.auth
+    if not isinstance(scheme, HmacScheme):
+        raise click.ClickException("This profile signs nothing, so --vectors does not apply.")
+    try:
+        vectors = read_vectors(path.read_bytes().removeprefix(codecs.BOM_UTF8), str(path))
+    except InvalidInput as error:
+        raise click.ClickException(str(error)) from None
+    return list(compare_vectors(scheme, vectors))
+
+
+async def _ask(gateway: Gateway) -> list[Finding]:
+    async with GatewayClient(gateway) as client:
+        findings = check_gateway(client, lambda: datetime.now(UTC))
+        return [_show(finding) async for finding in findings]
+
+
+def _show(finding: Finding) -> Finding:
+    grade = click.style(f"{finding.grade:<8}", fg=_COLOURS[finding.grade])
+    click.echo(f"{grade}  {finding.topic}: {finding.text}")
+    return finding

@@ -1,0 +1,89 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from console.domain.money import MAX_AMOUNT_MINOR, from_minor, parse_typed_amount, to_minor
+from console.domain.text import InvalidInput
+
+quick = settings(max_examples=100, derandomize=True, database=None, deadline=None)
+amounts = st.integers(1, MAX_AMOUNT_MINOR)
+
+
+def test_decimals_are_exact():
+    assert [to_minor(Decimal(text)) for text in ("19.99", "8.20", "1E+2")] == [1999, 820, 10000]
+    assert str(from_minor(820)) == "8.20"
+    assert to_minor(Decimal("1." + "0" * 40 + "1")) is None  # beyond Decimal's own precision
+
+
+def test_a_million_of_the_largest_amount_fit_in_64_bits():
+    assert MAX_AMOUNT_MINOR * 1_000_000 < 2**63
+
+
+@pytest.mark.parametrize(
+    ("text", "minor"),
+    [
+        ("1.000,00", 100000),
+        ("1,000.00", 100000),
+        ("R$ 10", 1000),
+        (" r$\u00a01.234,5 ", 123450),
+        ("1 234,56", 123456),
+        ("1.000.000", 100000000),
+        ("0,500", 50),
+        ("125.5000", 12550),
+        ("19.99 BRL", 1999),
+    ],
+)
+def test_typed_amounts(text, minor):
+    assert parse_typed_amount(text) == minor
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1.000", "ambiguous"),
+        ("1,234", "ambiguous"),
+        ("0,001", "fraction"),
+        ("-5", "greater than zero"),
+        ("0,00", "greater than zero"),
+        ("9" * 14, "limit"),
+        *((text, "not an amount") for text in ("", "1,2,3", "1.23,45", "1E+5", "US$ 5", "١٢")),
+    ],
+)
+def test_what_is_not_one_amount_is_refused(text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        parse_typed_amount(text)
+
+
+def test_a_known_decimal_mark_settles_the_ambiguity_and_refuses_the_other_style():
+    assert parse_typed_amount("1.000", decimal_mark=",") == 100000
+    assert parse_typed_amount("1.000", decimal_mark=".") == 100
+    with pytest.raises(InvalidInput):
+        parse_typed_amount("19.99", decimal_mark=",")
+
+
+def test_a_filter_may_start_at_zero():
+    assert parse_typed_amount("0", allow_zero=True) == 0
+
+
+@quick
+@given(amounts, st.sampled_from(["", ","]), st.booleans())
+def test_an_amount_survives_every_way_of_writing_it(minor, grouping, brazilian):
+    text = format(from_minor(minor), f"{grouping}.2f")
+    if brazilian:
+        text = "R$ " + text.translate(str.maketrans(",.", ".,"))
+    assert parse_typed_amount(text) == minor == to_minor(from_minor(minor))
+
+
+@quick
+@given(st.text("0123456789.,", max_size=10))
+def test_a_guess_never_differs_from_what_either_locale_would_read(text):
+    def read(mark):
+        try:
+            return parse_typed_amount(text, decimal_mark=mark)
+        except InvalidInput:
+            return None
+
+    if (guess := read(None)) is not None:
+        assert {read(","), read(".")} - {None} == {guess}

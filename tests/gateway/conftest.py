@@ -1,0 +1,35 @@
+import asyncio
+
+import pytest
+
+from console.gateway import GatewayClient
+from console.sandbox import create_sandbox
+from console.sandbox.server import SandboxServer
+from tests.gateway.samples import gateway
+
+
+class Live:
+    """A client and a sandbox, with real HTTP between them."""
+
+    def __init__(self, server, runner):
+        self.server, self.sandbox, self.run = server, server.sandbox, runner.run
+        self.profile = self.sandbox.profile
+        self.settings = {
+            "base_url": server.base_url,
+            "key_id": self.sandbox.key_id,
+            "secret": self.sandbox.secret,
+        }
+        self.gateway = gateway(self.profile, **self.settings)
+        self.client = GatewayClient(self.gateway)
+
+    def call(self, request, **options):
+        return self.run(self.client.call(request, **options))
+
+
+@pytest.fixture(params=["dracma", "token"])
+def live(request):
+    sandbox = create_sandbox(request.param, withdrawals_per_hour=None, deposits_per_hour=None)
+    with SandboxServer(sandbox) as server, asyncio.Runner() as runner:
+        pair = Live(server, runner)
+        yield pair
+        runner.run(pair.client.aclose())
