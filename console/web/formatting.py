@@ -1,0 +1,209 @@
+"""Money, times and labels in the reader's language and the console's time zone.
+
+A queue page formats hundreds of cells, so Babel is asked once for each pattern, not for each cell.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta, tzinfo
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+from babel import dates, numbers
+from flask import Flask, current_app, g
+from flask_babel import get_timezone, gettext
+from jinja2 import pass_context
+from markupsafe import Markup, escape
+
+from console.domain.text import N_, Message
+from console.web.labels import KIND_LABELS, RESERVE_LABELS, ROLE_LABELS, STATE_LABELS
+from console.web.language import current_language
+
+_UNIT_S = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+_DATE_LAYOUTS = {"en": "{month} {0.day}, {0.year}", "pt_BR": "{0.day:02}/{0.month:02}/{0.year}"}
+_ABSENT = "—"
+_JUST_NOW = N_("just now")
+_COPY = N_("Copy")
+
+
+def init_formatting(app: Flask) -> None:
+    filters: dict[str, Callable[..., Any]] = {
+        "money": money,
+        "number": number,
+        "relative_time": relative_time,
+        "exact_time": exact_time,
+        "local_date": local_date,
+        "local_time": local_time,
+        "when": when,
+        "seconds_until": seconds_until,
+        "duration": duration,
+        "duration_ms": duration_ms,
+        "badge": badge,
+        "copyable": copyable,
+        "translate": translate,
+        "state_label": partial(_label, STATE_LABELS),
+        "kind_label": partial(_label, KIND_LABELS),
+        "reserve_label": partial(_label, RESERVE_LABELS),
+        "role_label": partial(_label, ROLE_LABELS),
+    }
+    app.jinja_env.filters.update({name: _at_render_time(f) for name, f in filters.items()})
+
+
+def money(minor: int | None, currency: str | None = "BRL") -> str:
+    if minor is None:
+        return _ABSENT
+    language = _reader().language
+    symbol, digits = _currency(language, currency or "")
+    whole, fraction = divmod(abs(int(minor)), 10**digits)
+    figures = f"{whole:,}.{fraction:0{digits}}" if digits else f"{whole:,}"
+    return f"{'-' if minor < 0 else ''}{symbol}\xa0{figures.translate(_separators(language))}"
+
+
+def number(value: float) -> str:
+    return f"{value:,}".translate(_separators(_reader().language))
+
+
+def relative_time(moment: datetime) -> str:
+    reader = _reader()
+    seconds = (moment - reader.now).total_seconds()
+    if -60 < seconds < 1:
+        return _word(_JUST_NOW)
+    return _span(reader.language, *_largest_unit(seconds), directed=True)
+
+
+def local_date(moment: datetime) -> str:
+    reader = _reader()
+    return _date(reader.language, moment.astimezone(reader.zone))
+
+
+def local_time(moment: datetime) -> str:
+    return moment.astimezone(_reader().zone).isoformat()[11:19]
+
+
+def exact_time(moment: datetime) -> str:
+    reader = _reader()
+    local = moment.astimezone(reader.zone)
+    iso = local.isoformat(timespec="seconds")
+    return f"{_date(reader.language, local)} {iso[11:19]} UTC{iso[19:]}"
+
+
+def when(moment: datetime | None) -> Markup:
+    """A relative time, with the exact time and zone as its tooltip."""
+    if moment is None:
+        return Markup(_ABSENT)
+    return Markup(
+        f'<time datetime="{moment.isoformat(timespec="seconds")}" title="{exact_time(moment)}">'
+        f"{escape(relative_time(moment))}</time>"
+    )
+
+
+def seconds_until(moment: datetime) -> int:
+    return max(0, math.ceil((moment - _reader().now).total_seconds()))
+
+
+def duration(length: float | timedelta) -> str:
+    """Seconds or a timedelta, in its largest whole unit."""
+    seconds = length.total_seconds() if isinstance(length, timedelta) else length
+    return _span(_reader().language, *_largest_unit(seconds), directed=False)
+
+
+def duration_ms(milliseconds: int) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds}\xa0ms"
+    return f"{number(round(milliseconds / 1000, 1))}\xa0s"
+
+
+def badge(state: str) -> Markup:
+    return _badge(state, _label(STATE_LABELS, state))
+
+
+def copyable(value: str | None, shown: str | None = None) -> Markup:
+    """An id in monospace, with a button that copies all of it."""
+    if not value:
+        return Markup(_ABSENT)
+    return Markup(
+        f'<span class="id"><code>{escape(shown or value)}</code><button type="button" class="copy" '
+        f'data-copy="{escape(value)}" aria-label="{escape(_word(_COPY))}"></button></span>'
+    )
+
+
+def translate(text: Message | str) -> str:
+    """A text that was marked with N_ below the web layer. Its values may be Messages too."""
+    if not isinstance(text, Message):
+        return _word(text) if text else ""
+    values = {name: _shown(value) for name, value in text.values.items()}
+    return _word(text.template) % values if values else _word(text.template)
+
+
+class _Reader(NamedTuple):
+    language: str
+    zone: tzinfo
+    now: datetime
+    words: dict[str, str]
+
+
+def _reader() -> _Reader:
+    reader: _Reader | None = g.get("reader")
+    if reader is None:
+        now = current_app.extensions["clock"]()
+        reader = g.reader = _Reader(current_language(), get_timezone(), now, {})
+    return reader
+
+
+def _at_render_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Otherwise Jinja computes `"held"|reserve_label` once, in the first visitor's language."""
+    return pass_context(lambda _context, *args, **kwargs: function(*args, **kwargs))
+
+
+def _word(text: str) -> str:
+    words = _reader().words
+    if text not in words:
+        words[text] = gettext(text)
+    return words[text]
+
+
+def _label(labels: Mapping[str, str], value: str) -> str:
+    return _word(labels[value]) if value in labels else value
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, datetime):
+        return exact_time(value)
+    return translate(value) if isinstance(value, Message) else value
+
+
+def _largest_unit(seconds: float) -> tuple[str, int]:
+    unit = next((unit for unit, size in _UNIT_S.items() if abs(seconds) >= size), "second")
+    return unit, int(seconds / _UNIT_S[unit])
+
+
+def _date(language: str, local: datetime) -> str:
+    return _DATE_LAYOUTS[language].format(local, month=_month(language, local.month))
+
+
+@cache
+def _month(language: str, month: int) -> str:
+    return str(dates.get_month_names("abbreviated", locale=language)[month])
+
+
+@lru_cache(maxsize=2048)
+def _span(language: str, unit: Any, count: int, *, directed: bool) -> str:
+    return dates.format_timedelta(
+        count * _UNIT_S[unit], unit, math.inf, directed, format="short", locale=language
+    )
+
+
+@cache
+def _separators(language: str) -> dict[int, str]:
+    group, decimal = numbers.get_group_symbol(language), numbers.get_decimal_symbol(language)
+    return {ord(","): group, ord("."): decimal}
+
+
+@lru_cache(maxsize=64)
+def _currency(language: str, code: str) -> tuple[str, int]:
+    return numbers.get_currency_symbol(code, language), numbers.get_currency_precision(code)
+
+
+@lru_cache(maxsize=64)
+def _badge(state: str, label: str) -> Markup:
+    return Markup('<span class="badge state-{}">{}</span>').format(str(state), label)

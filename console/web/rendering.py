@@ -1,0 +1,58 @@
+"""Renders a whole page for a browser, and one block of it for htmx."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, current_app, make_response, render_template, url_for
+from htmx_flask import Htmx, request
+from jinja2 import Environment
+from jinja2_fragments.flask import render_block
+
+_MACRO_FILES = ("macros/display.html", "macros/forms.html", "macros/lists.html")
+
+
+def init_rendering(app: Flask) -> None:
+    Htmx(app)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.globals.update(asset=asset, ui=_Macros(app.jinja_env))
+
+
+def render_page(
+    template: str, fragment: str | None = None, status: int = 200, **context: Any
+) -> Response:
+    """`fragment` names the block that an htmx request gets."""
+    if fragment and request.htmx and not request.htmx.history_restore_request:
+        html = render_block(template, fragment, **context)
+    else:
+        html = render_template(template, **context)
+    response = make_response(html, status)
+    response.vary.update(("HX-Request", "HX-History-Restore-Request", "Accept-Language"))
+    return response
+
+
+def asset(name: str) -> str:
+    """A static file's address. It changes with the content, so browsers may keep the file."""
+    return url_for("static", filename=name, v=_content_hash(f"{current_app.static_folder}/{name}"))
+
+
+@cache
+def _content_hash(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
+
+
+class _Macros:
+    """The shared macros as one global, since a block rendered alone runs no imports."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    def __getattr__(self, name: str) -> Any:
+        # Loaded on first use: a macro sees only the globals that exist by then.
+        if not name.startswith("_"):
+            for file in _MACRO_FILES:
+                if macro := getattr(self._environment.get_template(file).module, name, None):
+                    setattr(self, name, macro)
+                    return macro
+        raise AttributeError(name)

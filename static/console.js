@@ -1,0 +1,180 @@
+// Comforts only: every page works without this file.
+"use strict";
+(() => {
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+  const on = (name, listener) => document.addEventListener(name, listener);
+  const TYPING = "textarea, select, input:not([type=checkbox], [type=radio], [type=hidden])";
+  const TICK = "tbody .tick input:enabled";
+
+  // Notices
+
+  const toast = document.getElementById("toast");
+  let toastTimer;
+  function notify(name, forMs) {
+    clearTimeout(toastTimer);
+    const text = toast.dataset[name] ?? "";
+    if (toast.textContent !== text) toast.textContent = text;
+    if (forMs) toastTimer = setTimeout(notify, forMs);
+  }
+
+  async function copy(button) {
+    try {
+      await navigator.clipboard.writeText(button.dataset.copy);
+    } catch {
+      return notify("notCopied", 4000);
+    }
+    notify("copied", 1500);
+    button.classList.add("copied");
+    setTimeout(() => button.classList.remove("copied"), 1500);
+  }
+
+  // Rows
+
+  function showTicks() {
+    const ticks = all(TICK);
+    const count = ticks.filter((tick) => tick.checked).length;
+    for (const box of all("[data-tick-all]")) {
+      box.checked = count > 0 && count === ticks.length;
+      box.indeterminate = count > 0 && count < ticks.length;
+    }
+    for (const counter of all("[data-tick-count]")) counter.textContent = count;
+    for (const button of all("[data-needs-ticks]")) button.disabled = !count;
+  }
+
+  function moveBy(step, row) {
+    const links = all("a.row-link");
+    const at = links.findIndex((link) => row?.contains(link));
+    links[at < 0 ? 0 : at + step]?.focus();
+  }
+
+  on("change", ({ target }) => {
+    if (target.matches("[data-tick-all]")) for (const tick of all(TICK)) tick.checked = target.checked;
+    showTicks();
+  });
+
+  on("click", ({ target, ctrlKey, metaKey }) => {
+    for (const menu of all(".menu[open]")) if (!menu.contains(target)) menu.open = false;
+    const copier = target.closest("[data-copy]");
+    if (copier) return copy(copier);
+    if (target.closest("[data-back]")) return history.back();
+    if (target.closest("[data-print]")) return print();
+    if (target.closest("a, button, input, label, summary, .tick") || String(getSelection())) return;
+    const link = target.closest("tr")?.querySelector("a.row-link");
+    if (link && (ctrlKey || metaKey)) open(link.href);
+    else link?.click();
+  });
+
+  on("keydown", (event) => {
+    const { key, target } = event;
+    if (key === "Escape") {
+      for (const menu of all(".menu[open]")) {
+        menu.open = false;
+        menu.firstElementChild.focus();
+      }
+      if (target.id === "search") target.blur();
+    }
+    // AltGr counts as Ctrl+Alt, and some Brazilian keyboards need it for the slash.
+    const chord = event.ctrlKey || event.metaKey || event.altKey;
+    if ((chord && !event.getModifierState("AltGraph")) || target.matches(TYPING)) return;
+    const row = target.closest("tbody tr");
+    const link = row?.querySelector("a.row-link");
+    if (key === "/") document.getElementById("search")?.focus();
+    else if (key === "j" || (link && key === "ArrowDown")) moveBy(1, row);
+    else if (key === "k" || (link && key === "ArrowUp")) moveBy(-1, row);
+    else if (key === "x") row?.querySelector(TICK)?.click();
+    else if (key === "Enter" && link && target.matches(TICK)) link.click();
+    else return;
+    event.preventDefault();
+  });
+
+  // Forms
+
+  on("submit", (event) => {
+    const form = event.target;
+    if (form.getAttribute("method") !== "post" || event.defaultPrevented) return;
+    if (form.ariaBusy) return event.preventDefault();
+    form.ariaBusy = "true";
+    setTimeout(() => (form.ariaBusy = null), 8000); // a download never leaves the page
+  });
+
+  addEventListener("pageshow", () => {
+    for (const form of all("form[aria-busy]")) form.ariaBusy = null;
+    showTicks();
+  });
+
+  // Live regions are morphed, which keeps focus, scroll and open folds. They wait altogether while
+  // someone works in them, so that a ticked row or a form's version never changes under their hands.
+
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+
+  function isEdited(field) {
+    if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
+    if (!field.options) return field.value !== field.defaultValue;
+    return field.selectedIndex > 0
+      ? !field.selectedOptions[0].defaultSelected
+      : [...field.options].slice(1).some((option) => option.defaultSelected);
+  }
+
+  function isInUse(region) {
+    const selection = getSelection();
+    return (
+      region.querySelector(`:is(${TYPING}):focus, :active, form[aria-busy]`) ||
+      all("input, textarea, select", region).some(isEdited) ||
+      (!selection.isCollapsed && selection.containsNode(region, true))
+    );
+  }
+
+  const onLive = (name, listener) =>
+    on(name, (event) => event.target.matches?.("[data-live]") && listener(event));
+  const refresh = () => all("[data-live]").forEach((region) => htmx.trigger(region, "refresh"));
+
+  onLive("htmx:configRequest", (event) => {
+    event.detail.headers["PayOps-Poll"] = "true"; // not a sign that anyone is there
+    if (document.hidden) event.preventDefault();
+  });
+
+  onLive("htmx:beforeSwap", ({ detail, target }) => {
+    if (detail.isError) return notify("offline");
+    const answered = new URL(detail.xhr.responseURL).pathname;
+    if (answered !== new URL(target.getAttribute("hx-get"), location).pathname) {
+      detail.shouldSwap = false; // redirected, as when the sign-in has expired
+      return location.reload();
+    }
+    const inUse = isInUse(target);
+    if (inUse) detail.shouldSwap = false;
+    if (toast.textContent !== toast.dataset.copied) notify(inUse ? "paused" : "");
+  });
+
+  onLive("htmx:sendError", () => notify("offline"));
+  onLive("htmx:timeout", () => notify("offline"));
+  on("visibilitychange", refresh);
+
+  // Countdowns start from the server's figure, since this computer's clock may be wrong.
+
+  const deadlines = new WeakMap();
+  function countDown() {
+    for (const element of all("[data-countdown]")) {
+      const given = element.dataset.countdown;
+      if (deadlines.get(element)?.given !== given) {
+        deadlines.set(element, { given, at: Date.now() + given * 1000 });
+      }
+      const left = Math.max(0, Math.round((deadlines.get(element).at - Date.now()) / 1000));
+      if (left < 3600) {
+        element.textContent = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+      }
+    }
+  }
+
+  function start() {
+    countDown();
+    showTicks();
+    for (const button of all("[data-back]")) button.hidden = history.length < 2;
+  }
+
+  setInterval(countDown, 1000);
+  on("htmx:afterSwap", start);
+  start();
+  const phone = matchMedia("(max-width: 860px)").matches;
+  for (const fold of all(".wide-open")) if (phone && !fold.querySelector("[aria-invalid]")) fold.open = false;
+  if (!location.hash) document.querySelector(".timeline .hit")?.scrollIntoView({ block: "center" });
+})();
