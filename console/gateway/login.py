@@ -102,8 +102,9 @@ class LoginAuthenticator(Authenticator):
 
     def _failure(self, waiting: Request, answer: Answer) -> Reply:
         """The waiting call was not sent, so this is never a doubt and never its refusal."""
-        if (answer.status or 0) < 400:  # it may hold a token where we do not look for one
-            answer = replace(answer, headers={}, body=b"")
+        # It may hold a token where we do not look for one, and a parser's error may quote it.
+        if answer.status is not None and answer.status < 400:
+            answer = replace(answer, headers={}, body=b"", error=None)
         as_read = replace(waiting, call=Call.FETCH)
         reply = judge_answer(self._gateway, as_read, answer, self._clock())
         if reply.verdict in (Verdict.REFUSED, Verdict.UNAUTHORIZED):

@@ -40,7 +40,7 @@ def write(tmp_path):
 @pytest.mark.parametrize(
     ("second", "said"), [(None, "The gateway has it"), ("velocity_exceeded", "Keep the reserve")]
 )
-def test_the_client_example_survives_a_lost_reply(
+def test_the_client_example_pays_once_after_a_5xx_that_had_committed(
     live, tmp_path, monkeypatch, capsys, second, said
 ):
     live.sandbox.set_outcome("completed")

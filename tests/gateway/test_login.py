@@ -105,6 +105,16 @@ def test_a_failed_login_is_neither_doubt_nor_a_refusal(status, body, verdict):
     assert "a-live-token" not in repr(reply)
 
 
+def test_a_token_quoted_by_a_parsers_error_is_not_kept():
+    async def broken():
+        yield b""
+        raise httpx.RemoteProtocolError('illegal chunk header: {"token": "a-live-token"}')
+
+    reply = call(MAIN, lambda request: httpx.Response(200, content=broken()))
+    assert (reply.verdict, reply.cause) == (Verdict.NOT_SENT, "connection_lost")
+    assert "a-live-token" not in repr(reply)
+
+
 def test_running_out_of_time_while_logging_in_leaves_no_doubt():
     async def hang(request):
         await asyncio.Event().wait()
