@@ -84,7 +84,8 @@ def exact_time(moment: datetime) -> str:
     reader = _reader()
     local = moment.astimezone(reader.zone)
     iso = local.isoformat(timespec="seconds")
-    return f"{_date(reader.language, local)} {iso[11:19]} UTC{iso[19:]}"
+    offset = iso[19:].removesuffix(":00").replace("-", "−")  # a line may break at a hyphen
+    return f"{_date(reader.language, local)} {iso[11:19]} UTC{offset}"
 
 
 def when(moment: datetime | None) -> Markup:

@@ -42,7 +42,7 @@ def show(app, expression, language="en", **values):
         ("1500|money('CLP')", "CLP 1,500", "CLP 1.500"),
         ("5000|number", "5,000", "5.000"),
         ("1540|duration_ms", "1.5 s", "1,5 s"),
-        ("now|exact_time", "Mar 4, 2026 22:30:00 UTC-03:00", "04/03/2026 22:30:00 UTC-03:00"),
+        ("now|exact_time", "Mar 4, 2026 22:30:00 UTC−03", "04/03/2026 22:30:00 UTC−03"),
     ],
 )
 def test_figures_follow_the_language_and_the_time_zone(app, expression, english, portuguese):
