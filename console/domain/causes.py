@@ -18,6 +18,7 @@ class Cause(StrEnum):
     DECLINED = "declined"
     LEASE_PASSED = "lease_passed"
     WORKER_DIED = "worker_died"
+    OBSERVE_MODE = "observe_mode"
     # Why we stopped sending.
     HANDED_OVER = "handed_over"
     KEY_EXPIRED = "key_expired"

@@ -1,0 +1,59 @@
+"""The one way that a human action is written down."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from console.audit.chain import Head, head, link_for
+from console.domain.actors import Actor
+from console.domain.masking import mask_json
+from console.domain.refusals import Refused
+from console.store.store import Store
+from console.store.tables.audit import AuditEntry
+from console.store.transaction import Transaction
+
+
+def record(
+    tx: Transaction,
+    actor: Actor,
+    action: str,
+    subject_id: str | None = None,
+    *,
+    refusal: str | None = None,
+    **details: object,
+) -> None:
+    """Add an entry to the chain. It commits with the action that it tells of, or not at all."""
+    previous: Head = tx.info.get("audit_head") or head(tx)
+    given = {name: value for name, value in details.items() if value not in (None, "")}
+    # Only texts are masked: an amount or a count may have as many digits as a CPF.
+    masked = {
+        name: value if isinstance(value, int) else mask_json(value) for name, value in given.items()
+    }
+    entry = {
+        "sequence": previous.sequence + 1,
+        "at": tx.now,
+        "actor": actor.name,
+        "via": actor.via.value,
+        "address": actor.address,
+        "action": str(action),
+        "subject_id": subject_id,
+        "refusal": refusal,
+        "details": json.dumps(masked, sort_keys=True),
+    }
+    link = link_for(tx.chain_key, previous.link, entry)
+    tx.append(AuditEntry, **entry, link=link)
+    tx.info["audit_head"] = Head(previous.sequence + 1, link)
+
+
+@contextmanager
+def attempting(
+    store: Store, actor: Actor, action: str, subject_id: str | None = None
+) -> Iterator[Transaction]:
+    """A write transaction that, if it is refused, leaves only the record of the refusal."""
+    try:
+        with store.write() as tx:
+            yield tx
+    except Refused as refused:
+        with store.write() as tx:
+            record(tx, actor, action, subject_id, refusal=refused.refusal.code)
+        raise

@@ -1,0 +1,29 @@
+"""Idempotency keys. An external_id is unique per kind; a key must be unique per gateway."""
+
+import hashlib
+from collections.abc import Callable
+
+from console.domain.states import Kind
+
+_CANCEL = "cnl_"
+# An external_id that starts like one of our own keys could collide with it.
+_OURS = (_CANCEL, *(f"{kind}:" for kind in Kind))
+
+
+def key_for(kind: Kind, external_id: str, *, is_valid: Callable[[str], bool], shared: bool) -> str:
+    """The external_id where that is safe, else a key derived from the kind and the id."""
+    if is_valid(external_id) and not shared and not external_id.startswith(_OURS):
+        return external_id
+    digest = hashlib.sha256(f"{kind}:{external_id}".encode()).hexdigest()
+    return f"{kind}:{digest[:32]}"
+
+
+def cancel_key_for(key: str) -> str:
+    return _CANCEL + key
+
+
+def cancel_key_in_round(cancel_key: str, refused_cancels: int) -> str:
+    """A gateway replays a refusal while it keeps the key, so a new cancel needs another."""
+    if not refused_cancels:
+        return cancel_key
+    return f"{_CANCEL}{_CANCEL}{refused_cancels}:{cancel_key.removeprefix(_CANCEL)}"

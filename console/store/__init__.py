@@ -1,0 +1,1 @@
+"""Tables, transactions, encryption and migrations."""

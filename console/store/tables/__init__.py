@@ -1,0 +1,1 @@
+"""One module per group of tables. A change here needs a migration."""

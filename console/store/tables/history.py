@@ -1,0 +1,126 @@
+"""What happened to an operation: our calls, its changes, and the events that told the platform."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from console.domain.replies import Verdict
+from console.domain.reserves import Reserve
+from console.domain.states import State
+from console.store.columns import Sealed, SealedJson
+from console.store.tables.base import Base, partial_index
+
+
+class Purpose(StrEnum):
+    SEND = "send"
+    CANCEL = "cancel"
+    LOOKUP = "lookup"
+    CONTROL = "control"  # a look-up of another operation that the gateway is known to have
+    PREDECESSOR = "predecessor"  # a look-up of one that this operation reissues
+
+
+class Attempt(Base):
+    """One call. It is committed before its bytes leave, and has no verdict until it ends."""
+
+    __tablename__ = "attempts"
+
+    operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    purpose: Mapped[Purpose]
+    about_id: Mapped[str | None]  # the control or the predecessor
+    handed_over: Mapped[bool]  # the platform made it, before it handed the operation over
+    method: Mapped[str]
+    path: Mapped[str]
+    idempotency_key: Mapped[str | None]
+    key_id: Mapped[str]
+    started_at: Mapped[datetime]
+
+    ended_at: Mapped[datetime | None]
+    verdict: Mapped[Verdict | None]
+    doubtful: Mapped[bool] = mapped_column(default=False)
+    late: Mapped[bool] = mapped_column(default=False)  # its claim had passed
+    cause: Mapped[str | None]
+    status: Mapped[int | None]
+    trace_id: Mapped[str | None]
+    replayed: Mapped[bool] = mapped_column(default=False)
+    is_problem: Mapped[bool] = mapped_column(default=False)
+    duration_ms: Mapped[int | None]
+    found: Mapped[str | None]  # the gateway's statuses for what was asked about, comma-separated
+    # {"request_headers": {...}, "headers": {...}, "error": "..." or null}
+    exchange: Mapped[dict[str, object] | None] = mapped_column(SealedJson)
+    reply_body: Mapped[bytes | None] = mapped_column(Sealed)
+
+    __table_args__ = (
+        partial_index(
+            "sends_by_time", "started_at", "verdict", "operation_id", where="purpose = 'send'"
+        ),
+    )
+
+
+class Happening(StrEnum):
+    CREATED = "created"
+    MOVED = "moved"
+    HANDED_OVER = "handed_over"  # a watched operation became ours
+    EVIDENCE = "evidence"  # the gateway shows something new that leaves the state as it is
+    CANCEL_ASKED = "cancel_asked"
+    CANCEL_APPROVED = "cancel_approved"
+    CANCEL_TOO_LATE = "cancel_too_late"
+    REISSUE_ASKED = "reissue_asked"
+    REISSUED = "reissued"
+    OUTCOME_ASKED = "outcome_asked"
+    OUTCOME_APPROVED = "outcome_approved"
+    REQUEST_ENDED = "request_ended"  # unapproved; the cause is its status
+    RESERVE_CONFIRMED = "reserve_confirmed"
+    RESTORED = "restored"
+
+
+class Change(Base):
+    __tablename__ = "changes"
+
+    operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"), primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    happening: Mapped[Happening]
+    state: Mapped[State]  # afterwards
+    cause: Mapped[str | None]
+    actor: Mapped[str | None]  # None for the worker
+    approval_id: Mapped[str | None]
+    remark: Mapped[str | None]  # a person's reason or a ledger reference, masked
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+
+class Event(Base):
+    """An entry of the feed, with the fields of its operation that can change, as they were."""
+
+    __tablename__ = "events"
+
+    # Given out under the writer's lock, so this is the order of commits.
+    sequence: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[str] = mapped_column(unique=True)
+    type: Mapped[str]
+    created_at: Mapped[datetime]
+    operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"))
+    state: Mapped[State]
+    reserve: Mapped[Reserve]
+    gateway_status: Mapped[str | None]
+    successor_id: Mapped[str | None]
+    open_approval_id: Mapped[str | None]
+    gateway_object: Mapped[bytes | None] = mapped_column(Sealed)
+    problem: Mapped[bytes | None] = mapped_column(Sealed)
+
+    __table_args__ = (Index("events_by_operation", "operation_id", "sequence"),)
+
+
+class Term(Base):
+    """Something that an operation can be found by. A personal one is stored as a keyed hash."""
+
+    __tablename__ = "terms"
+
+    term: Mapped[str] = mapped_column(primary_key=True)
+    operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"), primary_key=True)
+    attempt_number: Mapped[int | None]  # for a trace id, the first attempt that carried it
+
+    __table_args__ = ({"sqlite_with_rowid": False, "info": {"repeats_are_harmless": True}},)

@@ -1,0 +1,184 @@
+"""A deposit or withdrawal. Its row is also the worker's job."""
+
+from datetime import datetime
+from enum import IntEnum, StrEnum
+
+from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from console.domain.absence import Proof
+from console.domain.reserves import Reserve
+from console.domain.states import CancelState, ClosedBy, KeyState, Kind, Origin, State
+from console.store.columns import Sealed, SealedText
+from console.store.tables.base import Base, partial_index
+
+
+class Urgency(IntEnum):
+    CONFLICT = 0
+    UNKNOWN = 1
+    UNDER_REVIEW = 2
+    WHEN_OVERDUE = 3  # in the queue only once its deadline has passed
+
+
+class Errand(StrEnum):
+    """What a claim is for."""
+
+    SEND = "send"
+    CLEAR = "clear"  # the look-ups that must come before some sends
+    LOOK = "look"
+    CANCEL = "cancel"
+
+
+_CLOSED = "state IN ('succeeded', 'returned', 'refused', 'failed', 'cancelled')"
+
+
+class Operation(Base):
+    __tablename__ = "operations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    gateway: Mapped[str]
+    kind: Mapped[Kind]
+    external_id: Mapped[str]
+    origin: Mapped[Origin]
+    amount_minor: Mapped[int]
+    currency: Mapped[str]
+    created_at: Mapped[datetime]
+    deadline: Mapped[datetime]
+
+    state: Mapped[State]
+    cause: Mapped[str | None]  # a Cause, or the gateway's error code
+    reserve: Mapped[Reserve]
+    urgency: Mapped[int | None]  # an Urgency; None keeps it out of the queue
+    version: Mapped[int]  # goes up with each row of its history
+    changed_at: Mapped[datetime]  # when it entered its state
+    closed_by: Mapped[ClosedBy | None]
+    last_outcome: Mapped[State | None]  # what it was last closed as; outlasts a conflict
+    corrected: Mapped[bool]  # it has emitted ledger.correction
+    reserve_unconfirmed: Mapped[bool]  # restored: the platform may have let the reserve go
+    # When the reserve was taken, first left `held`, and as what. Period reports add these up.
+    reserve_held_at: Mapped[datetime | None]
+    reserve_settled_at: Mapped[datetime | None]
+    reserve_settled_as: Mapped[Reserve | None]
+
+    predecessor_id: Mapped[str | None] = mapped_column(ForeignKey("operations.id"))
+    successor_id: Mapped[str | None]
+    open_approval_id: Mapped[str | None]
+    recording_id: Mapped[str | None]  # an approved outcome that waits for its fresh look-up
+    assignee_id: Mapped[str | None]
+
+    # The request. It never changes, until retention erases what is personal.
+    idempotency_key: Mapped[str | None]  # None while only watched
+    cancel_key: Mapped[str]
+    method: Mapped[str]
+    path: Mapped[str]
+    body_is_exact: Mapped[bool]
+    customer_key: Mapped[str | None]  # keyed hash of the customer's reference, else document
+    erased_at: Mapped[datetime | None]
+
+    # Doubt.
+    first_sent_at: Mapped[datetime | None]
+    key_state: Mapped[KeyState]
+    refusal_code: Mapped[str | None]
+    refusal_is_correctable: Mapped[bool]
+    doubt_key_id: Mapped[str | None]  # of the first doubtful attempt; None means no doubt
+    quiet_from: Mapped[datetime | None]  # the last moment that a send may have been leaving
+    proof: Mapped[Proof | None]  # how the latest try at a proof of absence went
+
+    # The gateway's side.
+    acknowledged_at: Mapped[datetime | None]
+    acknowledged_key_id: Mapped[str | None]
+    gateway_id: Mapped[str | None]
+    gateway_status: Mapped[str | None]
+    gateway_state: Mapped[State | None]
+    gateway_version: Mapped[int | None]
+    end_to_end_id: Mapped[str | None]
+    trace_id: Mapped[str | None]  # of the latest send or cancel that had one
+    evidence_seen: Mapped[str]  # fingerprints, oldest first
+    evidence_settled: Mapped[str]  # those that a person's recorded outcome has answered
+
+    # What the worker is to do.
+    send_at: Mapped[datetime | None]
+    sends_left: Mapped[int]
+    not_before: Mapped[datetime | None]  # the latest Retry-After to a send
+    look_before_send: Mapped[bool]  # a person's retry
+    cleared_at: Mapped[datetime | None]
+    cleared_key_id: Mapped[str | None]
+    look_at: Mapped[datetime | None]
+    polls: Mapped[int]
+    looks_owed: Mapped[int]  # answered look-ups still due to a hint, even once it is closed
+    list_missed: Mapped[bool]  # the latest look-up by external_id did not show it
+    cancel: Mapped[CancelState]
+    cancel_at: Mapped[datetime | None]
+    refused_cancels: Mapped[int]
+    failures: Mapped[int]  # inconclusive calls in a row, for the backoff
+    hurried: Mapped[bool]  # a person is watching, so it goes ahead of the backlog
+    # Derived from the above, for the claim's indexes.
+    send_due_at: Mapped[datetime | None]
+    check_due_at: Mapped[datetime | None]
+
+    claim: Mapped[int]
+    errand: Mapped[Errand | None]
+    lease_until: Mapped[datetime | None]
+    attempt_count: Mapped[int]
+
+    # Last, so that reading the columns above never has to step over them.
+    customer_ref: Mapped[str | None] = mapped_column(SealedText)
+    customer_name: Mapped[str | None] = mapped_column(SealedText)
+    customer_document: Mapped[str | None] = mapped_column(SealedText)
+    destination: Mapped[str | None] = mapped_column(SealedText)
+    body: Mapped[bytes | None] = mapped_column(Sealed)
+    gateway_object: Mapped[bytes | None] = mapped_column(Sealed)
+    problem: Mapped[bytes | None] = mapped_column(Sealed)
+
+    __table_args__ = (
+        UniqueConstraint("external_id", "gateway", "kind"),
+        CheckConstraint("amount_minor > 0", name="amount_is_positive"),
+        CheckConstraint("kind = 'withdrawal' OR reserve = 'none'", name="deposits_hold_nothing"),
+        CheckConstraint(f"NOT ({_CLOSED} AND reserve = 'held')", name="closed_holds_nothing"),
+        CheckConstraint(
+            f"reserve IN ('none', 'held') OR state = 'conflict' OR {_CLOSED}",
+            name="open_keeps_its_reserve",
+        ),
+        CheckConstraint(
+            "state != 'sending' OR kind = 'deposit' OR reserve = 'held'", name="sent_only_if_funded"
+        ),
+        CheckConstraint("send_due_at IS NULL OR state = 'sending'", name="due_only_if_sending"),
+        partial_index(
+            "one_successor", "predecessor_id", where="predecessor_id IS NOT NULL", unique=True
+        ),
+        partial_index(
+            "sends_due", "gateway", "kind", "send_due_at", where="send_due_at IS NOT NULL"
+        ),
+        partial_index("checks_due", "gateway", "check_due_at", where="check_due_at IS NOT NULL"),
+        partial_index("leases", "gateway", "lease_until", where="lease_until IS NOT NULL"),
+        partial_index(
+            "controls",
+            "gateway",
+            "kind",
+            "acknowledged_key_id",
+            "acknowledged_at",
+            where="gateway_id IS NOT NULL",
+        ),
+        # Covers the queue's order, filters and totals, so they never touch the wide rows.
+        partial_index(
+            "queue",
+            "urgency",
+            "deadline",
+            "id",
+            "gateway",
+            "kind",
+            "cause",
+            "state",
+            "reserve",
+            "amount_minor",
+            "created_at",
+            "assignee_id",
+            where="urgency IS NOT NULL",
+        ),
+        partial_index("under_request", "open_approval_id", where="open_approval_id IS NOT NULL"),
+        Index("by_age", "created_at", "id"),
+        Index("by_state", "state", "created_at", "id"),
+        partial_index(
+            "by_customer", "customer_key", "created_at", where="customer_key IS NOT NULL"
+        ),
+    )

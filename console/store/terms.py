@@ -1,0 +1,32 @@
+"""Making an operation findable."""
+
+from collections.abc import Iterable
+
+from console.domain.search_terms import normalize
+from console.store.tables.history import Term
+from console.store.tables.operations import Operation
+from console.store.transaction import Transaction
+
+
+def index(tx: Transaction, operation_id: str, text: str | None, attempt: int | None = None) -> None:
+    if text and (term := normalize(text)):
+        tx.append(Term, term=term, operation_id=operation_id, attempt_number=attempt)
+
+
+def personal_terms(operation: Operation) -> set[str]:
+    values = (operation.customer_ref, operation.customer_document, operation.destination)
+    return _normalized(values)
+
+
+def index_request(tx: Transaction, operation: Operation) -> None:
+    """Its ids as they are; the customer and the PIX key only as keyed hashes."""
+    terms = _normalized((operation.external_id, operation.idempotency_key))
+    terms |= {tx.keyring.blind(term) for term in personal_terms(operation)}
+    for term in sorted(terms):
+        tx.append(Term, term=term, operation_id=operation.id, attempt_number=None)
+    customer = operation.customer_ref or operation.customer_document
+    operation.customer_key = tx.keyring.blind(normalize(customer)) if customer else None
+
+
+def _normalized(values: Iterable[str | None]) -> set[str]:
+    return {normalize(value) for value in values if value} - {""}

@@ -1,0 +1,66 @@
+"""A write transaction: one moment, one commit, and rows that are only ever appended."""
+
+import uuid
+from collections import defaultdict
+from datetime import datetime
+from random import Random
+from typing import Any
+
+from sqlalchemy import Table, func, insert, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from console.store.keyring import Keyring
+from console.store.tables.base import Base
+
+
+class Reading(Session):
+    """A consistent view. It takes no lock and must not write."""
+
+    now: datetime
+    keyring: Keyring
+    chain_key: bytes
+
+
+class Transaction(Reading):
+    random: Random
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._appended: defaultdict[tuple[type[Base], tuple[str, ...]], list[dict[str, Any]]]
+        self._appended = defaultdict(list)
+        self._sequences: dict[type[Any], int] = {}
+
+    def new_uuid(self) -> uuid.UUID:
+        """A UUIDv7 (RFC 9562), which Python 3.11 cannot make."""
+        milliseconds = int(self.now.timestamp() * 1000)
+        high, low = self.random.getrandbits(12), self.random.getrandbits(62)
+        return uuid.UUID(int=milliseconds << 80 | 7 << 76 | high << 64 | 2 << 62 | low)
+
+    def new_id(self, prefix: str) -> str:
+        return f"{prefix}_{self.new_uuid().hex}"
+
+    def next_in(self, column: InstrumentedAttribute[int]) -> int:
+        """The next number of a sequence without gaps. The writer's lock makes it ours alone."""
+        table = column.parent.class_
+        if table not in self._sequences:
+            self._sequences[table] = self.connection().scalar(select(func.max(column))) or 0
+        self._sequences[table] += 1
+        return self._sequences[table]
+
+    def append(self, table: type[Base], **row: Any) -> None:
+        """Insert at commit, in as few statements as can be. Until then no query sees the row."""
+        self._appended[table, tuple(row)].append(row)
+
+    def write_appended(self) -> None:
+        self.flush()
+        for (model, _columns), rows in self._appended.items():
+            table = model.metadata.tables[model.__tablename__]
+            self.connection().execute(self._insert(table), rows)
+        self._appended.clear()
+
+    def _insert(self, table: Table) -> Any:
+        if not table.info.get("repeats_are_harmless"):
+            return insert(table)
+        dialect = sqlite if self.connection().dialect.name == "sqlite" else postgresql
+        return dialect.insert(table).on_conflict_do_nothing()
