@@ -1,0 +1,1 @@
+"""Requests that other people must approve, whatever they ask for."""

@@ -1,0 +1,126 @@
+"""Opening and closing a request."""
+
+import hmac
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, func, select
+
+from console.domain.actors import Actor
+from console.domain.clock import after
+from console.domain.policy import Policy
+from console.domain.refusals import Refusal, Refused, refusal
+from console.domain.text import N_
+from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.people import Grant, Person
+from console.store.transaction import Reading, Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    subject: Subject
+    subject_id: str
+    action: str
+    needed: int
+    reason: str
+    amount_minor: int = 0
+    currency: str = ""
+    item_count: int = 1
+    details: dict[str, Any] = field(default_factory=dict)
+    payload: bytes | None = None
+    expires: bool = True
+
+
+def approvers(policy: Policy, requester_id: str | None, asked_at: datetime) -> Select[str]:
+    """The ids of the other people who had an approving role then, and have it still."""
+    return (
+        select(Grant.person_id)
+        .join(Person, Person.id == Grant.person_id)
+        .where(
+            Grant.role.in_(sorted(policy.roles)),
+            Grant.granted_at <= asked_at,
+            Person.disabled_at.is_(None),
+            Person.id != requester_id,
+        )
+        .distinct()
+    )
+
+
+def refusal_for_want_of_approvers(
+    reading: Reading, policy: Policy, actor: Actor, needed: int
+) -> Refusal | None:
+    if not needed:
+        return None
+    able = approvers(policy, actor.id, reading.now).subquery()
+    count = reading.execute(select(func.count()).select_from(able)).scalar_one()
+    if count >= needed:
+        return None
+    return refusal(
+        "too_few_approvers",
+        N_(
+            "Nobody could approve this. Approvals needed: %(needed)s. "
+            "Other people with an approving role: %(count)s."
+        ),
+        needed=needed,
+        count=count,
+    )
+
+
+def open_request(tx: Transaction, policy: Policy, actor: Actor, ask: Ask) -> ApprovalRequest:
+    if why := refusal_for_want_of_approvers(tx, policy, actor, ask.needed):
+        raise Refused(why)
+    request = ApprovalRequest(
+        id=tx.new_id("apr"),
+        subject=ask.subject,
+        subject_id=ask.subject_id,
+        action=str(ask.action),
+        amount_minor=ask.amount_minor,
+        currency=ask.currency,
+        item_count=ask.item_count,
+        needed=ask.needed,
+        policy=policy.as_json(),
+        requester_id=actor.id,
+        requester=actor.name,
+        created_at=tx.now,
+        expires_at=after(tx.now, policy.expires_after_s) if ask.expires else None,
+        status=RequestStatus.OPEN,
+        reason=ask.reason,
+        details=ask.details,
+        payload=ask.payload,
+    )
+    tx.add(request)
+    return request
+
+
+def close_request(
+    tx: Transaction,
+    request: ApprovalRequest,
+    status: RequestStatus,
+    *,
+    by: str | None = None,
+    reason: str | None = None,
+    void_code: str | None = None,
+) -> None:
+    request.status, request.closed_at, request.closed_by = status, tx.now, by
+    request.closing_reason, request.void_code = reason, void_code
+
+
+def digest_of(reading: Reading, request: ApprovalRequest) -> str:
+    """Of everything that an approver agrees to. An approval of anything else does not count."""
+    agreed = [
+        request.id,
+        request.subject,
+        request.subject_id,
+        request.action,
+        request.amount_minor,
+        request.item_count,
+        request.needed,
+        request.requester_id,
+        request.reason,
+        request.details,
+        (request.payload or b"").hex(),
+    ]
+    message = b"request " + json.dumps(agreed, sort_keys=True).encode()
+    return hmac.new(reading.chain_key, message, "sha256").hexdigest()[:32]

@@ -1,0 +1,65 @@
+"""What is held, and so not sent."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+
+from console.domain.guards import Situation
+from console.domain.states import Kind
+from console.runtime import Runtime
+from console.store.tables.control import Hold, HoldReason
+from console.store.transaction import Reading, Transaction
+
+
+def all_holds(reading: Reading) -> list[Hold]:
+    if "holds" not in reading.info:
+        reading.info["holds"] = list(reading.scalars(select(Hold).order_by(Hold.placed_at)))
+    holds: list[Hold] = reading.info["holds"]
+    return holds
+
+
+def covering(holds: Iterable[Hold], gateway: str, kind: Kind) -> list[Hold]:
+    return [hold for hold in holds if hold.gateway in (None, gateway) and hold.kind in (None, kind)]
+
+
+def is_restored(reading: Reading) -> bool:
+    """Restored and not yet resumed: nothing is sent, and no reserve is given back."""
+    return any(hold.reason is HoldReason.RESTORE for hold in all_holds(reading))
+
+
+def place_hold(
+    tx: Transaction,
+    reason: HoldReason,
+    gateway: str | None = None,
+    kind: Kind | None = None,
+    *,
+    note: str | None = None,
+    placed_by: str | None = None,
+) -> Hold:
+    """Placing the same hold again changes nothing."""
+    for hold in all_holds(tx):
+        if (hold.reason, hold.gateway, hold.kind) == (reason, gateway, kind):
+            return hold
+    hold = Hold(
+        id=tx.new_id("hold"),
+        reason=reason,
+        gateway=gateway,
+        kind=kind,
+        note=note,
+        placed_by=placed_by,
+        placed_at=tx.now,
+    )
+    tx.add(hold)
+    all_holds(tx).append(hold)
+    return hold
+
+
+def remove_hold(tx: Transaction, hold: Hold) -> None:
+    all_holds(tx).remove(hold)
+    tx.delete(hold)
+
+
+def situation_at(reading: Reading, runtime: Runtime, gateway_name: str) -> Situation:
+    gateway = runtime.gateways.get(gateway_name)
+    rules = gateway.rules if gateway else None
+    return Situation(reading.now, rules, is_restored(reading), runtime.policy.roles)

@@ -1,0 +1,50 @@
+"""Claims whose worker has died or frozen."""
+
+from sqlalchemy import Select, select
+
+from console.domain.causes import Cause
+from console.domain.clock import after
+from console.domain.replies import Reply, Verdict
+from console.domain.rules import Rules
+from console.gateway import Gateway
+from console.store.tables.history import Attempt, Purpose
+from console.store.tables.operations import Errand, Operation
+from console.store.transaction import Reading, Transaction
+from console.tracking.doubt import add_doubt
+from console.tracking.progress import advance
+from console.tracking.schedule import look_now, poll_later
+from console.tracking.sends import retry_later
+
+_NO_REPLY = Reply(Verdict.INCONCLUSIVE, doubtful=True, cause=Cause.WORKER_DIED)
+
+
+def expired(reading: Reading, gateway: Gateway) -> Select[Operation]:
+    return select(Operation).where(
+        Operation.gateway == gateway.name, Operation.lease_until < reading.now
+    )
+
+
+def expire_leases(tx: Transaction, gateway: Gateway, token_life_s: float) -> None:
+    for operation in tx.scalars(expired(tx, gateway).order_by(Operation.id)).all():
+        break_lease(tx, operation, gateway.rules, token_life_s)
+
+
+def break_lease(tx: Transaction, operation: Operation, rules: Rules, token_life_s: float) -> None:
+    errand, lease_until = operation.errand, operation.lease_until or tx.now
+    operation.errand = operation.lease_until = None
+    unanswered = select(Attempt).where(
+        Attempt.operation_id == operation.id, Attempt.verdict.is_(None)
+    )
+    for attempt in tx.scalars(unanswered).all():
+        attempt.ended_at, attempt.verdict = lease_until, _NO_REPLY.verdict
+        attempt.cause = _NO_REPLY.cause
+        attempt.doubtful = attempt.purpose in (Purpose.SEND, Purpose.CANCEL)
+        if attempt.purpose is Purpose.SEND:
+            # A frozen worker may wake with a bearer token that the gateway still honours.
+            add_doubt(operation, attempt.key_id, after(lease_until, token_life_s))
+    if errand is Errand.SEND:
+        retry_later(tx, operation, rules, _NO_REPLY)
+        poll_later(tx, operation, rules)
+    elif errand is not Errand.CLEAR:
+        look_now(tx, operation)
+    advance(tx, operation, rules)

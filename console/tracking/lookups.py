@@ -1,0 +1,93 @@
+"""Looking an operation up: finding it, proving it absent, or clearing a recorded outcome."""
+
+from console.domain.absence import Proof, is_clean_list, judge_absence, quiet_at, state_if_absent
+from console.domain.causes import Cause
+from console.domain.replies import Reply, Verdict
+from console.domain.rules import Rules
+from console.domain.states import CancelState, ClosedBy, State
+from console.gateway import Gateway
+from console.store.changes import By, move
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.history import Purpose
+from console.store.tables.operations import Operation
+from console.store.transaction import Transaction
+from console.tracking.calls import Call, Result
+from console.tracking.clearance import look_up_call
+from console.tracking.controls import control_calls, control_in
+from console.tracking.follow import follow, objects_of
+from console.tracking.holds import is_restored
+from console.tracking.progress import advance, stop_sending
+from console.tracking.schedule import look_now, poll_later
+
+
+def lookup_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> list[Call]:
+    # The list also shows a second object, so the fetch is only for when the list shows none.
+    if operation.gateway_id and operation.list_missed:
+        request = gateway.fetch(operation.kind, operation.gateway_id)
+        return [
+            Call(Purpose.LOOKUP, request, operation.id, operation.external_id, operation.gateway_id)
+        ]
+    calls = [look_up_call(gateway, operation)]
+    quiet = quiet_at(operation, gateway.rules)
+    if state_if_absent(operation) and (quiet is None or quiet <= tx.now):
+        calls += control_calls(tx, gateway, operation)
+    return calls
+
+
+def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: Result) -> None:
+    ((_call, reply),) = result.of(Purpose.LOOKUP)
+    if reply.verdict in (Verdict.LISTED, Verdict.ACKNOWLEDGED, Verdict.REFUSED):
+        operation.looks_owed = max(0, operation.looks_owed - 1)
+    found = objects_of(reply, operation.external_id)
+    if found:
+        follow(tx, operation, rules, found)
+        if operation.cancel is CancelState.APPROVED and operation.cancel_at is None:
+            operation.cancel_at, operation.failures = tx.now, 0
+    else:
+        _close_if_absent(tx, operation, rules, result, reply)
+    was_fetch = operation.list_missed
+    operation.list_missed = bool(operation.gateway_id) and not found and not was_fetch
+    if operation.list_missed and is_clean_list(reply):
+        look_now(tx, operation)
+
+    if operation.state is State.SENDING and operation.sends_left == 0:
+        stop_sending(tx, operation, operation.cause)
+        operation.look_at = None  # this was that look-up
+    # What the list missed is fetched first, so that an outcome meets the gateway's own answer.
+    if operation.recording_id and operation.recording_id == result.claim.recording_id:
+        if operation.list_missed:
+            look_now(tx, operation)
+        else:
+            _record_outcome(tx, operation, rules)
+    poll_later(tx, operation, rules, reply.retry_after_s)
+
+
+def _close_if_absent(
+    tx: Transaction, operation: Operation, rules: Rules, result: Result, reply: Reply
+) -> None:
+    state = state_if_absent(operation)
+    if state is None or is_restored(tx):
+        return
+    begun_at = result.claim.claimed_at
+    proof = judge_absence(operation, rules, begun_at, reply, control_in(result))
+    quiet = quiet_at(operation, rules)
+    if proof is Proof.TOO_EARLY and quiet and quiet <= tx.now:
+        look_now(tx, operation)  # the wait ended while this one was under way
+    elif proof is not Proof.TOO_EARLY and operation.proof in (None, Proof.TOO_EARLY):
+        operation.polls = 0  # the first real try: if it fails, the next comes soon
+    operation.proof = proof
+    if proof is Proof.PROVED:
+        cause = operation.refusal_code or operation.cause
+        kept = cause if state is State.REFUSED or cause == Cause.RESERVE_DECLINED else None
+        move(tx, operation, state, kept, closed_by=ClosedBy.ABSENCE)
+
+
+def _record_outcome(tx: Transaction, operation: Operation, rules: Rules) -> None:
+    advance(tx, operation, rules)  # voids it, if the look-up has changed the picture
+    if operation.recording_id is None:
+        return
+    request = tx.get_one(ApprovalRequest, operation.recording_id)
+    operation.recording_id = None
+    operation.evidence_settled = operation.evidence_seen
+    by = By(request.requester, request.id, request.details["evidence"])
+    move(tx, operation, State(request.details["outcome"]), None, by, closed_by=ClosedBy.RECORD)

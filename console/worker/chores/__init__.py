@@ -1,0 +1,1 @@
+"""Each module here has `chores(workbench)`, which lists recurring work."""

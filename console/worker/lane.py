@@ -1,0 +1,121 @@
+"""One gateway's calls. Each gateway has its own lane, so a slow one delays no other."""
+
+import asyncio
+import contextlib
+
+import structlog
+
+from console.gateway import GatewayClient
+from console.store.store import Store, StoreUnavailable
+from console.tracking.calls import Claim, Result, perform
+from console.tracking.turns import Turn, has_work, take_turn
+
+log = structlog.get_logger()
+
+# Well inside the half second within which a due action starts.
+_IDLE_S = 0.15
+# How long a finished call waits for others, so that they share a commit.
+_LINGER_S = 0.01
+_AFTER_ERROR_S = 1.0
+
+
+class Lane:
+    def __init__(self, store: Store, client: GatewayClient) -> None:
+        self._store, self._client, self._gateway = store, client, client.gateway
+        self._in_flight: set[asyncio.Task[None]] = set()
+        self._results: list[Result] = []
+        self._some_done, self._all_done = asyncio.Event(), asyncio.Event()
+
+    async def step(self) -> int:
+        """Claim what is due, make the calls, commit their results. Returns how many claims."""
+        claims = self._take_turn([], self._gateway.rules.max_in_flight)
+        if claims:
+            results = await asyncio.gather(*(perform(self._client, claim) for claim in claims))
+            self._take_turn(results, 0)
+        return len(claims)
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        """Once `stopping` is set it claims nothing more, and ends when every result is stored."""
+        while not stopping.is_set() or self._in_flight or self._results:
+            slots = self._gateway.rules.max_in_flight - len(self._in_flight)
+            results, self._results = self._results, []
+            self._some_done.clear()
+            try:
+                claims = await asyncio.to_thread(
+                    self._turn_if_needed, results, 0 if stopping.is_set() else slots
+                )
+            except StoreUnavailable as error:
+                log.error("database unavailable; nothing is sent", error=str(error))
+                # When stopping, their leases run out instead, which leaves them in doubt.
+                if not stopping.is_set():
+                    self._results += results
+                await asyncio.sleep(_AFTER_ERROR_S)
+            except Exception:
+                log.exception("turn failed", gateway=self._gateway.name)
+                await asyncio.to_thread(self._store_one_by_one, results)
+                await asyncio.sleep(_AFTER_ERROR_S)
+            else:
+                self._start(claims)
+                await self._wait()
+
+    def _turn_if_needed(self, results: list[Result], slots: int) -> list[Claim]:
+        if results or (slots and has_work(self._store, self._gateway)):
+            return self._take_turn(results, slots)
+        return []
+
+    def _take_turn(self, results: list[Result], slots: int) -> list[Claim]:
+        turn = Turn(results, slots, self._client.token_life_s)
+        claims = take_turn(self._store, self._gateway, turn)
+        for result in results:
+            self._log(result)
+        return claims
+
+    def _store_one_by_one(self, results: list[Result]) -> None:
+        """So that one result which cannot be stored does not take its batch with it."""
+        for result in results:
+            try:
+                self._take_turn([result], 0)
+            except Exception:
+                log.exception("result not stored", operation_id=result.claim.operation_id)
+
+    def _start(self, claims: list[Claim]) -> None:
+        for claim in claims:
+            self._all_done.clear()
+            task = asyncio.create_task(self._perform(claim))
+            self._in_flight.add(task)
+            task.add_done_callback(self._finished)
+
+    async def _perform(self, claim: Claim) -> None:
+        try:
+            result = await perform(self._client, claim)
+        except Exception:
+            log.exception("call failed", operation_id=claim.operation_id)
+        else:
+            self._results.append(result)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._in_flight.discard(task)
+        self._some_done.set()
+        if not self._in_flight:
+            self._all_done.set()
+
+    async def _wait(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._some_done.wait(), _IDLE_S)
+            await asyncio.wait_for(self._all_done.wait(), _LINGER_S)
+
+    def _log(self, result: Result) -> None:
+        for call, reply in zip(result.claim.calls, result.replies, strict=True):
+            # A look-up that went well is routine; everything else is worth a line.
+            routine = call.request.method == "GET" and reply.cause is None
+            (log.debug if routine else log.info)(
+                "attempt",
+                gateway=self._gateway.name,
+                operation_id=result.claim.operation_id,
+                purpose=call.purpose,
+                verdict=reply.verdict,
+                status=reply.status,
+                cause=reply.cause,
+                trace_id=reply.trace_id,
+                duration_ms=reply.duration_ms,
+            )
