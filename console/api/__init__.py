@@ -1,0 +1,1 @@
+"""What programs call. Each module here with a `blueprint` checks its own credentials."""

@@ -1,0 +1,86 @@
+"""Freezing a list, with the guard's answer for each item."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from console.audit.record import attempting, record
+from console.domain.actors import Actor
+from console.domain.guards import Action, refusal_by_role
+from console.domain.refusals import ALLOWED, require
+from console.domain.states import Kind
+from console.domain.text import N_, InvalidInput
+from console.operations.bulk.guard import refusal_of_item
+from console.runtime import Runtime
+from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
+from console.store.tables.operations import Operation
+from console.tracking.holds import situation_at
+
+BULK_ACTIONS = (Action.CHECK, Action.RETRY, Action.CANCEL, Action.REISSUE)
+# Asking for a cancel stops every item's sends in one transaction, which other writers wait for.
+MAX_ITEMS = 20_000
+_CHUNK = 500
+
+
+def preview(runtime: Runtime, actor: Actor, action: Action, ids: Sequence[str]) -> BulkRun:
+    """Only these operations can ever be touched by the run, whatever arrives later."""
+    ids = list(dict.fromkeys(filter(str.isprintable, ids)))
+    with attempting(runtime.store, actor, f"bulk_{action}") as tx:
+        require(refusal_by_role(action, actor, situation_at(tx, runtime, "")) or ALLOWED)
+    if action not in BULK_ACTIONS:
+        raise InvalidInput("action", N_("This action cannot be taken in bulk."))
+    if len(ids) > MAX_ITEMS:
+        raise InvalidInput(
+            "ids", N_("A run takes at most %(most)s operations. Narrow the list."), most=MAX_ITEMS
+        )
+    items, ready = _judge_all(runtime, actor, action, ids)
+    if not items:
+        raise InvalidInput("ids", N_("No operation was selected."))
+    currencies = {currency for _kind, _amount, currency in ready}
+    if len(currencies) > 1:
+        raise InvalidInput("ids", N_("A run takes one currency. Filter by gateway."))
+    total = sum(amount for _kind, amount, _currency in ready)
+    kinds = {kind for kind, _amount, _currency in ready}
+    with runtime.store.write() as tx:
+        run = BulkRun(
+            id=tx.new_id("run"),
+            action=action,
+            status=RunStatus.PREVIEW,
+            owner_id=actor.id,
+            owner=actor.name,
+            created_at=tx.now,
+            item_count=len(ready),
+            amount_minor=total,
+            currency=min(currencies, default="BRL"),
+            needed=max((runtime.policy.approvals_for(action, k, total) for k in kinds), default=0),
+        )
+        tx.add(run)
+        for position, item in enumerate(items):
+            tx.append(BulkItem, run_id=run.id, position=position, **item)
+        record(tx, actor, "bulk_preview", run.id, asked_for=action, count=len(items))
+        return run
+
+
+def _judge_all(
+    runtime: Runtime, actor: Actor, action: Action, ids: Sequence[str]
+) -> tuple[list[dict[str, Any]], list[tuple[Kind, int, str]]]:
+    items, ready = [], []
+    with runtime.store.read() as reading:
+        for start in range(0, len(ids), _CHUNK):
+            chunk = ids[start : start + _CHUNK]
+            query = select(Operation).where(Operation.id.in_(chunk))
+            rows = {row.id: row for row in reading.scalars(query)}
+            for operation in filter(None, map(rows.get, chunk)):
+                why = refusal_of_item(reading, runtime, actor, action, operation)
+                items.append(
+                    {
+                        "operation_id": operation.id,
+                        "status": ItemStatus.LEFT_OUT if why else ItemStatus.READY,
+                        "refusal_code": why and why.code,
+                        "refusal_text": why and why.message.template,
+                    }
+                )
+                if why is None:
+                    ready.append((operation.kind, operation.amount_minor, operation.currency))
+    return items, ready

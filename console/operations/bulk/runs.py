@@ -1,0 +1,157 @@
+"""A run's life: started, approved, stopped."""
+
+import hashlib
+
+from sqlalchemy import Select, select
+
+from console.approvals.requests import Ask, open_request, refusal_for_want_of_approvers
+from console.audit.record import attempting, record
+from console.domain.actors import Actor
+from console.domain.guards import Action, refusal_by_role
+from console.domain.masking import mask_text
+from console.domain.refusals import (
+    ALLOWED,
+    STALE,
+    Decision,
+    NotFound,
+    Refusal,
+    Refused,
+    refusal,
+    require,
+    role_refusal,
+)
+from console.domain.text import N_
+from console.domain.typed_text import typed_text
+from console.operations import effects
+from console.operations.bulk.guard import refusal_of_item
+from console.runtime import Runtime
+from console.store.changes import By
+from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading, Transaction
+from console.tracking.holds import situation_at
+
+
+def load(reading: Reading, run_id: str) -> BulkRun:
+    run = reading.get(BulkRun, run_id) if run_id.isprintable() else None
+    if run is None:
+        raise NotFound(run_id)
+    return run
+
+
+def ready_items(run_id: str) -> Select[BulkItem, Operation]:
+    return (
+        select(BulkItem, Operation)
+        .join(Operation, Operation.id == BulkItem.operation_id)
+        .where(BulkItem.run_id == run_id, BulkItem.status == ItemStatus.READY)
+        .order_by(BulkItem.position)
+    )
+
+
+def skip(item: BulkItem, why: Refusal) -> None:
+    item.status = ItemStatus.SKIPPED
+    item.refusal_code, item.refusal_text = why.code, why.message.template
+
+
+def decide_start(reading: Reading, runtime: Runtime, actor: Actor, run: BulkRun) -> Decision:
+    if why := refusal_by_role(run.action, actor, situation_at(reading, runtime, "")):
+        return why
+    if actor.id != run.owner_id:
+        return role_refusal(N_("Only the person who made this preview can start it."))
+    if run.status is not RunStatus.PREVIEW:
+        return refusal("run_started", N_("This run has been started already."))
+    if not run.item_count:
+        return refusal("run_empty", N_("The guards refuse every operation in this list."))
+    return refusal_for_want_of_approvers(reading, runtime.policy, actor, run.needed) or ALLOWED
+
+
+def start(runtime: Runtime, actor: Actor, run_id: str, *, reason: str) -> BulkRun:
+    with attempting(runtime.store, actor, "bulk_start", run_id) as tx:
+        run = load(tx, run_id)
+        require(decide_start(tx, runtime, actor, run))
+        reason = typed_text(
+            "reason", reason, required=run.action in (Action.CANCEL, Action.REISSUE)
+        )
+        run.reason = mask_text(reason)
+        if run.needed:
+            _ask(tx, runtime, actor, run, reason)
+        else:
+            run.status, run.started_at = RunStatus.RUNNING, tx.now
+        record(
+            tx,
+            actor,
+            f"bulk_{run.action}",
+            run.id,
+            count=run.item_count,
+            amount_minor=run.amount_minor,
+            request=run.approval_id,
+            reason=reason,
+        )
+        return run
+
+
+def _ask(tx: Transaction, runtime: Runtime, actor: Actor, run: BulkRun, reason: str) -> None:
+    ask = Ask(
+        Subject.BULK,
+        run.id,
+        run.action,
+        run.needed,
+        reason,
+        run.amount_minor,
+        run.currency,
+        run.item_count,
+        details={"items": _digest_of_list(tx, run.id)},
+        expires=run.action is not Action.CANCEL,
+    )
+    request = open_request(tx, runtime.policy, actor, ask)
+    run.status, run.approval_id = RunStatus.AWAITING_APPROVAL, request.id
+    if run.action is not Action.CANCEL:
+        return
+    by = By(actor.name, request.id, run.reason)
+    for item, operation in tx.execute(ready_items(run.id)).all():
+        if why := refusal_of_item(tx, runtime, actor, run.action, operation):
+            skip(item, why)
+        else:
+            effects.stop_for_cancel(tx, operation, runtime.gateways[operation.gateway].rules, by)
+
+
+def _digest_of_list(reading: Reading, run_id: str) -> str:
+    frozen = select(BulkItem.operation_id).where(
+        BulkItem.run_id == run_id, BulkItem.status != ItemStatus.LEFT_OUT
+    )
+    ids = reading.scalars(frozen.order_by(BulkItem.position))
+    return hashlib.sha256(" ".join(ids).encode()).hexdigest()
+
+
+def release(tx: Transaction, request: ApprovalRequest, by: By) -> None:
+    """Its request has been approved."""
+    run = tx.get_one(BulkRun, request.subject_id)
+    if request.details["items"] != _digest_of_list(tx, run.id):
+        raise Refused(STALE)
+    run.status, run.started_at, run.approved_by = RunStatus.RUNNING, tx.now, by.actor
+
+
+def abandon(tx: Transaction, run_id: str) -> None:
+    run = tx.get_one(BulkRun, run_id)
+    run.status, run.ended_at = RunStatus.ABANDONED, tx.now
+
+
+def decide_stop(actor: Actor, run: BulkRun) -> Decision:
+    if not actor.may_act and actor.id != run.owner_id:
+        return role_refusal(N_("This needs the support or finance role."))
+    if run.status is not RunStatus.RUNNING:
+        return refusal("run_not_running", N_("This run is not running."))
+    return ALLOWED
+
+
+def stop(runtime: Runtime, actor: Actor, run_id: str) -> BulkRun:
+    """Items already done stay done. The rest stay ready, untouched; a cancel lets go of them."""
+    with attempting(runtime.store, actor, "bulk_stop", run_id) as tx:
+        run = load(tx, run_id)
+        require(decide_stop(actor, run))
+        run.status, run.ended_at = RunStatus.STOPPED, tx.now
+        if run.approval_id:
+            effects.let_go(tx, runtime, run.approval_id, RequestStatus.WITHDRAWN, actor.name)
+        record(tx, actor, "bulk_stop", run.id)
+        return run

@@ -1,0 +1,148 @@
+"""Approving, rejecting and withdrawing a request, and carrying it out."""
+
+from sqlalchemy import select
+
+from console.access import changes as access_changes
+from console.approvals.requests import close_request, digest_of
+from console.approvals.votes import NOT_OPEN, add_approval, counted, judge_approval, judge_rejection
+from console.audit.record import attempting, record
+from console.domain.actors import Actor
+from console.domain.guards import Action, refusal_to_carry_out
+from console.domain.refusals import (
+    ALLOWED,
+    STALE,
+    Decision,
+    NotFound,
+    Refused,
+    require,
+    role_refusal,
+)
+from console.domain.text import N_
+from console.domain.typed_text import typed_text
+from console.operations import effects
+from console.operations.bulk import runs
+from console.runtime import Runtime
+from console.store.changes import By
+from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading, Transaction
+from console.tracking.holds import situation_at
+
+
+def load(reading: Reading, request_id: str) -> ApprovalRequest:
+    request = reading.get(ApprovalRequest, request_id) if request_id.isprintable() else None
+    if request is None:
+        raise NotFound(request_id)
+    return request
+
+
+def decide_approval(
+    reading: Reading, runtime: Runtime, actor: Actor, request: ApprovalRequest
+) -> Decision:
+    """May this person approve it now? The guard of the action itself is asked again."""
+    decision = judge_approval(reading, runtime.policy, request, actor)
+    if decision != ALLOWED or request.subject is not Subject.OPERATION:
+        return decision
+    operation = reading.get_one(Operation, request.subject_id)
+    situation = situation_at(reading, runtime, operation.gateway)
+    return refusal_to_carry_out(Action(request.action), operation, situation) or ALLOWED
+
+
+def decide_withdrawal(actor: Actor, request: ApprovalRequest) -> Decision:
+    if actor.id != request.requester_id:
+        return role_refusal(N_("Only the person who asked can withdraw a request."))
+    return ALLOWED if request.status is RequestStatus.OPEN else NOT_OPEN
+
+
+def approve(runtime: Runtime, actor: Actor, request_id: str, *, digest: str) -> ApprovalRequest:
+    """`digest` is that of the request as the approver saw it. The last approval carries it out."""
+    with attempting(runtime.store, actor, "approve", request_id) as tx:
+        request = load(tx, request_id)
+        require(decide_approval(tx, runtime, actor, request))
+        if digest != digest_of(tx, request):
+            raise Refused(STALE)
+        add_approval(tx, request, actor)
+        _record(tx, actor, "approve", request)
+        approvals = counted(tx, runtime.policy, request)
+        if len(approvals) >= request.needed:
+            close_request(tx, request, RequestStatus.APPROVED, by=actor.name)
+            by = By(", ".join(approval.approver for approval in approvals), request.id)
+            _carry_out(tx, runtime, request, by)
+        return request
+
+
+def reject(runtime: Runtime, actor: Actor, request_id: str, *, reason: str) -> ApprovalRequest:
+    with attempting(runtime.store, actor, "reject", request_id) as tx:
+        request = load(tx, request_id)
+        require(judge_rejection(runtime.policy, request, actor))
+        reason = typed_text("reason", reason)
+        end_request(tx, runtime, request, RequestStatus.REJECTED, by=actor.name, reason=reason)
+        _record(tx, actor, "reject", request, reason=reason)
+        return request
+
+
+def withdraw(runtime: Runtime, actor: Actor, request_id: str) -> ApprovalRequest:
+    with attempting(runtime.store, actor, "withdraw", request_id) as tx:
+        request = load(tx, request_id)
+        require(decide_withdrawal(actor, request))
+        end_request(tx, runtime, request, RequestStatus.WITHDRAWN, by=actor.name)
+        _record(tx, actor, "withdraw", request)
+        return request
+
+
+def expire_requests(runtime: Runtime) -> None:
+    with runtime.store.write() as tx:
+        lapsed = select(ApprovalRequest).where(
+            ApprovalRequest.status == RequestStatus.OPEN, ApprovalRequest.expires_at <= tx.now
+        )
+        for request in tx.scalars(lapsed.order_by(ApprovalRequest.id)).all():
+            end_request(tx, runtime, request, RequestStatus.EXPIRED)
+
+
+def end_request(
+    tx: Transaction,
+    runtime: Runtime,
+    request: ApprovalRequest,
+    status: RequestStatus,
+    *,
+    by: str | None = None,
+    reason: str | None = None,
+) -> None:
+    """Close it unapproved, and let go of every operation that waited for it."""
+    close_request(tx, request, status, by=by, reason=reason)
+    if request.subject is Subject.BULK:
+        runs.abandon(tx, request.subject_id)
+    effects.let_go(tx, runtime, request.id, status, by)
+
+
+def _carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest, by: By) -> None:
+    if request.subject is Subject.BULK:
+        runs.release(tx, request, by)
+    elif request.subject is Subject.ACCESS:
+        access_changes.carry_out(tx, runtime, request)
+    else:
+        operation = tx.get_one(Operation, request.subject_id)
+        rules = runtime.gateways[operation.gateway].rules
+        operation.hurried = True
+        if request.action == Action.CANCEL:
+            effects.cancel(tx, operation, rules, by)
+        elif request.action == Action.RECORD_OUTCOME:
+            effects.record_outcome(tx, operation, rules, by)
+        else:
+            assert request.payload is not None
+            effects.reissue(tx, runtime, operation, request.payload, by)
+
+
+def _record(
+    tx: Transaction, actor: Actor, action: str, request: ApprovalRequest, reason: str | None = None
+) -> None:
+    record(
+        tx,
+        actor,
+        action,
+        request.subject_id,
+        request=request.id,
+        asked_for=request.action,
+        amount_minor=request.amount_minor,
+        reason=reason,
+    )

@@ -1,0 +1,89 @@
+"""People holding sends, and letting them go again."""
+
+from sqlalchemy import update
+
+from console.audit.record import attempting, record
+from console.domain.actors import Actor, Role
+from console.domain.masking import mask_text
+from console.domain.refusals import ALLOWED, Decision, Refused, refusal, require, role_refusal
+from console.domain.states import Kind
+from console.domain.text import N_, InvalidInput
+from console.domain.typed_text import typed_text
+from console.runtime import Runtime
+from console.store.tables.control import Breaker, Hold, HoldReason
+from console.store.tables.operations import Operation
+from console.store.transaction import Transaction
+from console.tracking.breaker import health_of
+from console.tracking.holds import all_holds, place_hold, remove_hold
+
+
+def decide_pause(actor: Actor) -> Decision:
+    return ALLOWED if actor.may_act else role_refusal(N_("This needs the support or finance role."))
+
+
+def decide_resume(actor: Actor, hold: Hold) -> Decision:
+    if hold.reason is HoldReason.PAUSED:
+        return decide_pause(actor)
+    if Role.FINANCE not in actor.roles:
+        return role_refusal(N_("Only finance can lift this hold."))
+    return ALLOWED
+
+
+def pause(runtime: Runtime, actor: Actor, gateway: str, kind: str, *, reason: str) -> Hold:
+    """An empty `kind` pauses both."""
+    with attempting(runtime.store, actor, "pause") as tx:
+        require(decide_pause(actor))
+        _check_gateway(runtime, gateway)
+        if kind not in ("", *Kind):
+            raise InvalidInput("kind", N_("Choose deposits, withdrawals or both."))
+        reason = typed_text("reason", reason)
+        hold = place_hold(
+            tx,
+            HoldReason.PAUSED,
+            gateway,
+            Kind(kind) if kind else None,
+            note=mask_text(reason),
+            placed_by=actor.name,
+        )
+        record(tx, actor, "pause", hold.id, gateway=gateway, kind=kind, reason=reason)
+        return hold
+
+
+def resume(runtime: Runtime, actor: Actor, hold_id: str, *, reason: str) -> Hold:
+    with attempting(runtime.store, actor, "resume") as tx:
+        require(decide_pause(actor))
+        hold = next((hold for hold in all_holds(tx) if hold.id == hold_id), None)
+        if hold is None:
+            raise Refused(refusal("hold_lifted", N_("This hold has been lifted already.")))
+        require(decide_resume(actor, hold))
+        reason = typed_text("reason", reason)
+        remove_hold(tx, hold)
+        if hold.reason is HoldReason.RESTORE:
+            _look_everything_up(tx)
+        if hold.reason is HoldReason.BALANCE and hold.gateway:
+            health_of(tx, hold.gateway).balance_refusals = 0
+        details = {"hold": hold.reason, "gateway": hold.gateway, "kind": hold.kind}
+        record(tx, actor, "resume", hold.id, refusal=None, reason=reason, **details)
+        return hold
+
+
+def probe_now(runtime: Runtime, actor: Actor, gateway: str) -> None:
+    """For somebody who has just fixed the cause, and need not sit out the backoff."""
+    with attempting(runtime.store, actor, "probe") as tx:
+        require(decide_pause(actor))
+        _check_gateway(runtime, gateway)
+        health = health_of(tx, gateway)
+        if health.breaker is Breaker.OPEN:
+            health.probe_at = tx.now
+        record(tx, actor, "probe", gateway=gateway)
+
+
+def _check_gateway(runtime: Runtime, gateway: str) -> None:
+    if gateway not in runtime.gateways:
+        raise InvalidInput("gateway", N_("There is no such gateway."))
+
+
+def _look_everything_up(tx: Transaction) -> None:
+    """Releases that the hold put off happen at the next look-up."""
+    waiting = update(Operation).where(Operation.check_due_at > tx.now)
+    tx.execute(waiting.values(look_at=tx.now, check_due_at=tx.now, polls=0))

@@ -1,0 +1,97 @@
+"""A restored database has forgotten sends and cancels, so it trusts nothing that was open."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import or_, select, update
+
+from console.approvals.requests import close_request
+from console.audit.record import record
+from console.domain.actors import Actor
+from console.domain.causes import Cause
+from console.domain.clock import after
+from console.domain.rules import Rules
+from console.domain.states import OPEN, Kind, Origin, State
+from console.runtime import Runtime
+from console.store.changes import By, move, note
+from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.bulk import BulkRun, RunStatus
+from console.store.tables.control import HoldReason
+from console.store.tables.history import Happening
+from console.store.tables.operations import Operation
+from console.store.transaction import Transaction
+from console.tracking.breaker import health_of
+from console.tracking.doubt import add_doubt
+from console.tracking.holds import place_hold
+from console.tracking.leases import break_lease
+from console.tracking.progress import advance, void_request
+from console.tracking.schedule import look_now
+
+_CHUNK = 500
+
+
+class GatewayMissing(Exception):
+    """Open operations belong to a gateway that the configuration lacks."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    operations: int
+    requests: int
+
+
+def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
+    """One transaction: there is no moment at which the copy is half distrusted."""
+    with runtime.store.write() as tx:
+        place_hold(tx, HoldReason.RESTORE, placed_by=actor.name)
+        requests = tx.scalars(
+            select(ApprovalRequest).where(ApprovalRequest.status == RequestStatus.OPEN)
+        ).all()
+        affected = or_(Operation.state.in_(sorted(OPEN)), Operation.open_approval_id.is_not(None))
+        ids = tx.scalars(select(Operation.id).where(affected).order_by(Operation.id)).all()
+        doubted = 0
+        for start in range(0, len(ids), _CHUNK):
+            chunk = select(Operation).where(Operation.id.in_(ids[start : start + _CHUNK]))
+            for operation in tx.scalars(chunk.order_by(Operation.id)).all():
+                doubted += operation.state in OPEN
+                _distrust(tx, operation, _rules_of(runtime, operation), By(actor.name))
+            tx.write_appended()
+        for request in requests:
+            close_request(tx, request, RequestStatus.VOID, void_code=Cause.RESTORED)
+        unfinished = (RunStatus.PREVIEW, RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING)
+        runs = update(BulkRun).where(BulkRun.status.in_(unfinished))
+        tx.execute(runs.values(status=RunStatus.ABANDONED, ended_at=tx.now))
+        record(tx, actor, "restore", operations=doubted, requests=len(requests))
+        return Restored(doubted, len(requests))
+
+
+def _rules_of(runtime: Runtime, operation: Operation) -> Rules:
+    if operation.gateway not in runtime.gateways:
+        raise GatewayMissing(
+            f"The database has open operations at [gateways.{operation.gateway}], "
+            "which the configuration lacks. Add it, then run this again."
+        )
+    return runtime.gateways[operation.gateway].rules
+
+
+def _distrust(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+    for request_id in filter(None, (operation.open_approval_id, operation.recording_id)):
+        void_request(tx, operation, tx.get_one(ApprovalRequest, request_id), Cause.RESTORED)
+    if operation.state not in OPEN:
+        return
+    # A worker of the lost database may have been sending it until a moment ago.
+    token_life_s = max(rules.token_life_s, health_of(tx, operation.gateway).token_life_s)
+    add_doubt(operation, rules.key_id, after(tx.now, rules.lease_s + token_life_s))
+    if operation.lease_until:
+        break_lease(tx, operation, rules, token_life_s)
+    # If it was first sent after the backup, its key is no older than the operation.
+    operation.first_sent_at = operation.first_sent_at or operation.created_at
+    operation.reserve_unconfirmed = (
+        operation.kind is Kind.WITHDRAWAL
+        and operation.origin is not Origin.WATCHED
+        and operation.acknowledged_at is None
+    )
+    note(tx, operation, Happening.RESTORED, by)
+    if operation.state in (State.SENDING, State.AWAITING_RESERVE):
+        move(tx, operation, State.UNKNOWN, Cause.RESTORED)
+    look_now(tx, operation)
+    advance(tx, operation, rules)

@@ -1,0 +1,1 @@
+"""What we read. Nothing here writes."""

@@ -1,0 +1,31 @@
+"""The pages, put together."""
+
+from pathlib import Path
+
+from flask import Flask
+from flask_wtf.csrf import CSRFProtect
+
+from console.discovery import members_named
+from console.runtime import Runtime
+from console.store.keyring import derive
+from console.web.formatting import init_formatting
+from console.web.language import init_language
+from console.web.rendering import init_rendering
+
+_HERE = Path(__file__).parent
+# A wheel carries templates/ and static/ in this package; a checkout has them at its top.
+_FILES = _HERE if (_HERE / "templates").is_dir() else _HERE.parent.parent
+
+
+def create_web_app(runtime: Runtime) -> Flask:
+    app = Flask(__name__, template_folder=_FILES / "templates", static_folder=_FILES / "static")
+    app.secret_key = derive(runtime.settings.secret_key.get_secret_value(), "cookies")
+    app.extensions["runtime"] = runtime
+    app.extensions["clock"] = runtime.store.clock
+    CSRFProtect(app)
+    init_language(app, runtime.settings.time_zone)
+    init_formatting(app)
+    init_rendering(app)
+    for blueprint in members_named("blueprint", "console.web.pages"):
+        app.register_blueprint(blueprint)
+    return app

@@ -1,0 +1,1 @@
+"""Each module here with a `blueprint` is a group of pages."""

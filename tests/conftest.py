@@ -1,0 +1,98 @@
+"""Databases and worlds. `world` is on SQLite; a test that asks for `both_engines` runs on each."""
+
+import ipaddress
+import os
+import shutil
+import socket
+
+import pytest
+
+from console.store import schema
+from console.store.store import Store
+from tests.support.postgres import Postgres
+from tests.support.world import SECRET_KEY, World
+
+
+@pytest.fixture(autouse=True)
+def _sealed_off(monkeypatch):
+    """No test reads the developer's settings, or connects to anything but loopback."""
+    for name in [name for name in os.environ if name.startswith("PAYOPS_")]:
+        monkeypatch.delenv(name)
+    connect = socket.socket.connect
+
+    def loopback_only(self, address):
+        if self.family != socket.AF_UNIX and address[0] != "localhost":
+            assert ipaddress.ip_address(address[0]).is_loopback, f"a test dialled {address}"
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", loopback_only)
+
+
+def _migrated(url):
+    store = Store(url, [SECRET_KEY])
+    schema.upgrade(store)
+    store.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    name = postgres.new_database()
+    _migrated(postgres.url(name))
+    return name
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "payops.db"
+    _migrated(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def both_engines(request):
+    return request.param
+
+
+@pytest.fixture(params=["dracma", "token"])
+def both_profiles(request):
+    return request.param
+
+
+def _chosen(request, fixture, default):
+    return request.getfixturevalue(fixture) if fixture in request.fixturenames else default
+
+
+@pytest.fixture
+def database_url(request, tmp_path):
+    """An empty database at the newest schema."""
+    if _chosen(request, "both_engines", "sqlite") == "sqlite":
+        path = shutil.copy(request.getfixturevalue("sqlite_template"), tmp_path / "payops.db")
+        yield f"sqlite:///{path}"
+    else:
+        postgres = request.getfixturevalue("postgres")
+        name = postgres.new_database(request.getfixturevalue("postgres_template"))
+        yield postgres.url(name)
+        postgres.drop_database(name)
+
+
+@pytest.fixture
+def make_world(request, database_url):
+    def make(profile=None, **options):
+        made = World(
+            database_url, profile or _chosen(request, "both_profiles", "dracma"), **options
+        )
+        request.addfinalizer(made.close)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world()
