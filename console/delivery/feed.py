@@ -1,0 +1,68 @@
+"""The event feed, and the record of who has collected what."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from console.delivery.describe import describe_event, events_with_operations
+from console.domain.refusals import Refused, refusal
+from console.domain.text import N_
+from console.runtime import Runtime
+from console.store.tables.delivery import Collection, Consumer
+from console.store.tables.history import Event
+from console.store.transaction import Reading, Transaction
+
+_UNKNOWN_EVENT = refusal(
+    "unknown_event",
+    N_(
+        "No event has this id; the database may have been restored. Read the feed from its start, "
+        "and drop the events that you have already applied."
+    ),
+)
+
+
+def read_feed(
+    runtime: Runtime, consumer: str, after: str | None, limit: int
+) -> list[dict[str, Any]]:
+    """Oldest first. `consumer` is the name of the token that asks."""
+    with runtime.store.read() as reading:
+        start = 0 if after is None else _sequence_of(reading, after)
+        page = events_with_operations().where(Event.sequence > start).limit(limit)
+        rows = reading.execute(page).all()
+        end = rows[-1][0].sequence if rows else start
+        advances = _advances(reading.get(Consumer, consumer), start, end)
+    events = [describe_event(runtime.settings, event, operation) for event, operation in rows]
+    if advances:
+        with runtime.store.write() as tx:
+            _remember(tx, consumer, start, end)
+    return events
+
+
+def _sequence_of(reading: Reading, event_id: str) -> int:
+    query = select(Event.sequence).where(Event.id == event_id)
+    sequence = reading.scalar(query) if event_id.isprintable() else None
+    if sequence is None:
+        raise Refused(_UNKNOWN_EVENT)
+    return sequence
+
+
+def _advances(known: Consumer | None, start: int, end: int) -> bool:
+    if known is None:
+        return end > 0
+    return end > known.collected or start > known.position or (start > 0 and not known.follows)
+
+
+def _remember(tx: Transaction, name: str, start: int, end: int) -> None:
+    consumer = tx.get(Consumer, name)
+    if consumer is None:
+        consumer = Consumer(name=name, collected=0, position=0, follows=False)
+        tx.add(consumer)
+    elif not _advances(consumer, start, end):
+        return  # another of its requests got here first
+    # One that asks again for what it was given is stuck there, however much more it is given.
+    consumer.position = start if start < consumer.collected else end
+    consumer.follows |= start > 0
+    first = max(start, consumer.collected) + 1
+    if first <= end:
+        tx.append(Collection, consumer=name, first=first, last=end, at=tx.now)
+    consumer.collected, consumer.collected_at = max(end, consumer.collected), tx.now
