@@ -46,7 +46,7 @@ def init_formatting(app: Flask) -> None:
         "reserve_label": partial(_label, RESERVE_LABELS),
         "role_label": partial(_label, ROLE_LABELS),
     }
-    app.jinja_env.filters.update({name: _at_render_time(f) for name, f in filters.items()})
+    app.jinja_env.filters.update({name: at_render_time(f) for name, f in filters.items()})
 
 
 def money(minor: int | None, currency: str | None = "BRL") -> str:
@@ -151,7 +151,7 @@ def _reader() -> _Reader:
     return reader
 
 
-def _at_render_time(function: Callable[..., Any]) -> Callable[..., Any]:
+def at_render_time(function: Callable[..., Any]) -> Callable[..., Any]:
     """Otherwise Jinja computes `"held"|reserve_label` once, in the first visitor's language."""
     return pass_context(lambda _context, *args, **kwargs: function(*args, **kwargs))
 

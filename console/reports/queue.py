@@ -1,0 +1,100 @@
+"""Which operations a list shows, and in what order. Bulk runs and exports ask here too."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, tuple_
+
+from console.domain.states import Kind, State
+from console.store.tables.operations import Operation, Urgency
+from console.store.transaction import Reading
+
+UNASSIGNED = "unassigned"
+
+
+class Tab(StrEnum):
+    ATTENTION = "attention"
+    CONFLICT = "conflict"
+    UNKNOWN = "unknown"
+    UNDER_REVIEW = "under_review"
+    OVERDUE = "overdue"
+    REFUSED = "refused"
+    ALL = "all"
+
+    @property
+    def is_stuck(self) -> bool:
+        return self not in (Tab.REFUSED, Tab.ALL)
+
+
+# These four share no operation, and together are the `attention` tab.
+URGENCIES = {
+    Tab.CONFLICT: Urgency.CONFLICT,
+    Tab.UNKNOWN: Urgency.UNKNOWN,
+    Tab.UNDER_REVIEW: Urgency.UNDER_REVIEW,
+    Tab.OVERDUE: Urgency.WHEN_OVERDUE,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class QueueFilter:
+    tab: Tab = Tab.ATTENTION
+    gateway: str | None = None
+    kind: Kind | None = None
+    cause: str | None = None
+    min_minor: int | None = None
+    max_minor: int | None = None
+    created_from: datetime | None = None
+    created_before: datetime | None = None
+    assignee: str | None = None  # a person's id, or UNASSIGNED
+
+
+def conditions(chosen: QueueFilter, now: datetime) -> list[ColumnElement[bool]]:
+    return [*_of_tab(chosen.tab, now), *narrowing(chosen)]
+
+
+def ordering(tab: Tab) -> list[Any]:
+    """What is stuck goes most urgent first; the other lists go newest first."""
+    if tab.is_stuck:
+        return [Operation.urgency, Operation.deadline, Operation.id]
+    return [Operation.created_at.desc(), Operation.id.desc()]
+
+
+def matching_ids(reading: Reading, chosen: QueueFilter, limit: int) -> list[str]:
+    matching = select(Operation.id).where(*conditions(chosen, reading.now))
+    return list(reading.scalars(matching.order_by(*ordering(chosen.tab)).limit(limit)))
+
+
+def narrowing(chosen: QueueFilter) -> list[ColumnElement[bool]]:
+    """The conditions other than the tab."""
+    found: list[ColumnElement[bool]] = []
+    if chosen.gateway:
+        found.append(Operation.gateway == chosen.gateway)
+    if chosen.kind:
+        found.append(Operation.kind == chosen.kind)
+    if chosen.cause:
+        found.append(Operation.cause == chosen.cause)
+    if chosen.min_minor is not None:
+        found.append(Operation.amount_minor >= chosen.min_minor)
+    if chosen.max_minor is not None:
+        found.append(Operation.amount_minor <= chosen.max_minor)
+    if chosen.created_from:
+        found.append(Operation.created_at >= chosen.created_from)
+    if chosen.created_before:
+        found.append(Operation.created_at < chosen.created_before)
+    if chosen.assignee:
+        person_id = None if chosen.assignee == UNASSIGNED else chosen.assignee
+        found.append(Operation.assignee_id == person_id)
+    return found
+
+
+def _of_tab(tab: Tab, now: datetime) -> list[ColumnElement[bool]]:
+    if not tab.is_stuck:
+        return [Operation.state == State.REFUSED] if tab == Tab.REFUSED else []
+    if tab == Tab.ATTENTION:
+        # One range of the `queue` index, which ends where the deadlines have yet to pass.
+        place = tuple_(Operation.urgency, Operation.deadline)
+        return [Operation.urgency.is_not(None), place <= (Urgency.WHEN_OVERDUE.value, now)]
+    of_urgency = Operation.urgency == URGENCIES[tab].value
+    return [of_urgency, Operation.deadline <= now] if tab == Tab.OVERDUE else [of_urgency]

@@ -1,0 +1,12 @@
+"""What a page can say about one cause."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    label: str
+    meaning: str
+    remedy: str | None = None  # what must be mended before a retry or a reissue can work
+    # Why, in words for the customer. It is said only once the refusal is final.
+    for_customer: str | None = None

@@ -1,0 +1,149 @@
+"""The console's own causes, in plain words."""
+
+from console.domain.causes import Cause
+from console.domain.text import N_
+from console.web.explanations.explanation import Explanation
+
+ASK_ENGINEERING = N_("Send engineering a link to this page: the request itself needs mending.")
+_ASK_GATEWAY = N_("Ask the gateway's support what was really paid, and keep their answer.")
+
+OWN_CAUSES: dict[str, Explanation] = {
+    Cause.TIMEOUT: Explanation(
+        N_("No answer in time"),
+        N_("The gateway did not answer in time. It may still have acted on the request."),
+    ),
+    Cause.CONNECTION_LOST: Explanation(
+        N_("Connection dropped"),
+        N_("The connection dropped before the answer came. The request may have arrived."),
+    ),
+    Cause.NEVER_CONNECTED: Explanation(
+        N_("Gateway unreachable"),
+        N_("The console could not connect to the gateway, so that attempt never left."),
+    ),
+    Cause.UNREADABLE_REPLY: Explanation(
+        N_("Unreadable answer"),
+        N_(
+            "The answer was not in the gateway's format, as when a proxy shows an error page. "
+            "It says nothing about the payment."
+        ),
+    ),
+    Cause.OVERSIZED_REPLY: Explanation(
+        N_("Answer too large"),
+        N_("The answer was too large to read. It says nothing about the payment."),
+    ),
+    Cause.GATEWAY_ERROR: Explanation(
+        N_("Gateway error"),
+        N_("The gateway reported a fault on its side, without saying whether it had acted."),
+    ),
+    Cause.IN_PROGRESS: Explanation(
+        N_("Still being processed"),
+        N_("The gateway was still working on an earlier attempt with the same key."),
+    ),
+    Cause.RATE_LIMITED: Explanation(
+        N_("Too many requests"),
+        N_("The gateway asked us to wait: too many requests, overall or for this customer."),
+    ),
+    Cause.CREDENTIALS: Explanation(
+        N_("Credentials rejected"),
+        N_("The gateway did not accept our credentials. The customer did nothing wrong."),
+        N_("Ask on-call to mend the gateway's credentials."),
+    ),
+    Cause.INVALID_FIELDS: Explanation(
+        N_("Invalid request"),
+        N_("The gateway found something missing or wrong in the request."),
+        N_("Read which fields the gateway named, and confirm them with the customer."),
+        N_("Some of the details could not be accepted. Please check them with us."),
+    ),
+    Cause.DECLINED: Explanation(
+        N_("Declined"),
+        N_("The gateway declined the request and gave no code. Its own message says why."),
+    ),
+    Cause.LEASE_PASSED: Explanation(
+        N_("Not sent in time"),
+        N_("The console was too slow to start that attempt, so it did not send it."),
+    ),
+    Cause.WORKER_DIED: Explanation(
+        N_("Interrupted call"),
+        N_("The console stopped in the middle of a call. The request may have arrived."),
+    ),
+    Cause.OBSERVE_MODE: Explanation(
+        N_("Observe mode"),
+        N_("The console only reads from this gateway, so it did not send the request."),
+    ),
+    Cause.HANDED_OVER: Explanation(
+        N_("Handed over"),
+        N_("The platform sent it, got no clear answer, and handed it over to the console."),
+    ),
+    Cause.KEY_EXPIRED: Explanation(
+        N_("Key expired"),
+        N_("The first send is too old. The gateway might take another send for a new payment."),
+    ),
+    Cause.ACCOUNT_UNPROVED: Explanation(
+        N_("Credentials changed"),
+        N_(
+            "It was first sent under other credentials, and nothing shows yet that they belong "
+            "to the same account. On another account, the same key would pay again."
+        ),
+        N_("Ask on-call whether the gateway account has changed."),
+    ),
+    Cause.PREDECESSOR_LIVE: Explanation(
+        N_("Earlier one may be live"),
+        N_("The console could not rule out that the operation it reissues is live at the gateway."),
+        N_("Open the earlier operation in the reissue chain, and settle that one first."),
+    ),
+    Cause.RESTORED: Explanation(
+        N_("Restored from a backup"),
+        N_("The database was restored from a backup, which may have forgotten a send or a cancel."),
+    ),
+    Cause.CANCEL_VOID: Explanation(
+        N_("Cancel request void"),
+        N_("A request to cancel it became void. Sends did not start again by themselves."),
+    ),
+    Cause.RESERVE_NEEDED: Explanation(
+        N_("Needs a new reserve"),
+        N_("It is a reissue. The platform must set the customer's money aside before it is sent."),
+    ),
+    Cause.RESERVE_DECLINED: Explanation(
+        N_("Reserve declined"),
+        N_("The platform answered that it holds no money of the customer's for it."),
+    ),
+    Cause.REVIEW: Explanation(
+        N_("Gateway review"),
+        N_("The gateway holds it for review. That is decided in the gateway's own panel."),
+    ),
+    Cause.AMOUNT_MISMATCH: Explanation(
+        N_("Amount differs"),
+        N_("The gateway shows another amount than the one that was asked for."),
+        _ASK_GATEWAY,
+    ),
+    Cause.CURRENCY_MISMATCH: Explanation(
+        N_("Currency differs"),
+        N_("The gateway shows another currency than the one that was asked for."),
+        _ASK_GATEWAY,
+    ),
+    Cause.DESTINATION_MISMATCH: Explanation(
+        N_("Destination differs"),
+        N_("The gateway shows another PIX key than the one that was asked for."),
+        _ASK_GATEWAY,
+    ),
+    Cause.EXTERNAL_ID_MISMATCH: Explanation(
+        N_("Another payment answered"),
+        N_("The gateway answered with a payment that has another external_id."),
+        _ASK_GATEWAY,
+    ),
+    Cause.TWO_OBJECTS: Explanation(
+        N_("Two at the gateway"),
+        N_("The gateway has two payments with this external_id. Both may have been paid."),
+        _ASK_GATEWAY,
+    ),
+    Cause.OUTCOME_CHANGED: Explanation(
+        N_("Outcome changed"),
+        N_("It had been closed, and the gateway now reports another outcome."),
+        _ASK_GATEWAY,
+    ),
+    Cause.FOUND_AFTER_CLOSE: Explanation(
+        N_("Found after closing"),
+        N_("It had been closed as not paid, and then turned up at the gateway."),
+        _ASK_GATEWAY,
+    ),
+}

@@ -1,0 +1,86 @@
+"""A list's filter, as it is written in an address or a form."""
+
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+from typing import TypeVar
+
+from flask_babel import get_timezone
+
+from console.domain.money import parse_typed_amount
+from console.domain.states import Kind
+from console.domain.text import N_, InvalidInput
+from console.reports.queue import UNASSIGNED, QueueFilter, Tab
+from console.web.context import actor
+
+FIELDS = ("tab", "gateway", "kind", "cause", "min", "max", "from", "to", "assignee")
+
+_MAX_NAME_LENGTH = 128
+_YEARS = range(2000, 2200)
+_NOT_OFFERED = N_("Choose one of the options in the list.")
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+def filter_fields(args: Mapping[str, str]) -> dict[str, str]:
+    """The filter's fields that are filled in, to carry on in a link or a form."""
+    return {name: text for name in FIELDS if (text := args.get(name, "").strip())}
+
+
+def filter_from(args: Mapping[str, str]) -> QueueFilter:
+    """Dates are whole days in the console's time zone, and both ends are included."""
+    given = filter_fields(args)
+    least, most = _amount(given, "min"), _amount(given, "max")
+    if least is not None and most is not None and most < least:
+        raise InvalidInput("max", N_("This is below the smallest amount."))
+    first, last = _day(given, "from"), _day(given, "to")
+    if first and last and last < first:
+        raise InvalidInput("to", N_("This is before the first day."))
+    return QueueFilter(
+        tab=_choice(given, "tab", Tab) or Tab.ATTENTION,
+        gateway=_name(given, "gateway"),
+        kind=_choice(given, "kind", Kind),
+        cause=_name(given, "cause"),
+        min_minor=least,
+        max_minor=most,
+        created_from=first,
+        created_before=last and last + timedelta(days=1),
+        assignee=_assignee(given.get("assignee")),
+    )
+
+
+def _choice(given: Mapping[str, str], field: str, options: type[_Choice]) -> _Choice | None:
+    try:
+        return options(given[field]) if field in given else None
+    except ValueError:
+        raise InvalidInput(field, _NOT_OFFERED) from None
+
+
+def _name(given: Mapping[str, str], field: str) -> str | None:
+    name = given.get(field)
+    if name and (len(name) > _MAX_NAME_LENGTH or not name.isprintable()):
+        raise InvalidInput(field, _NOT_OFFERED)
+    return name
+
+
+def _amount(given: Mapping[str, str], field: str) -> int | None:
+    if field not in given:
+        return None
+    return parse_typed_amount(given[field], field=field, allow_zero=True)
+
+
+def _day(given: Mapping[str, str], field: str) -> datetime | None:
+    if field not in given:
+        return None
+    try:
+        day = date.fromisoformat(given[field])
+    except ValueError:
+        day = date.min
+    if day.year not in _YEARS:
+        raise InvalidInput(field, N_("This is not a date. Write it as in 2026-03-31."))
+    return datetime.combine(day, time.min, get_timezone())
+
+
+def _assignee(choice: str | None) -> str | None:
+    if choice not in (None, "mine", UNASSIGNED):
+        raise InvalidInput("assignee", _NOT_OFFERED)
+    return actor().id if choice == "mine" else choice
