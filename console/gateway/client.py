@@ -27,7 +27,6 @@ from console.gateway.wire import (
     plain_headers,
 )
 
-OBSERVE_MODE = "observe_mode"
 
 
 def _now() -> datetime:
@@ -78,7 +77,7 @@ class GatewayClient:
         No byte of the request leaves at or after `not_after`.
         """
         if request.call.has_effect and self.gateway.rules.observe:
-            return Reply(Verdict.NOT_SENT, cause=OBSERVE_MODE, error="observe mode only reads")
+            return Reply(Verdict.NOT_SENT, cause=Cause.OBSERVE_MODE, error="observe mode only reads")
         started = self._clock()
         allowed_s = self.gateway.rules.timeout_s
         if not_after is not None:

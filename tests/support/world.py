@@ -169,7 +169,7 @@ class World:
         if paid:
             body = self.body(external_id, amount_minor, **more)
             self.wait_for(self.client.call(self.gateway.create(Kind.WITHDRAWAL, body, external_id)))
-        first_sent_at = self.clock.now - timedelta(minutes=1)
+        first_sent_at = self.clock() - timedelta(minutes=1)
         sent = Sent(external_id, key_id or self.rules.key_id, first_sent_at, attempts)
         return self.submit(amount_minor, external_id=external_id, sent=sent, **more)
 

@@ -1,0 +1,30 @@
+"""A worker's steps one at a time, for tests that stop it halfway."""
+
+import pytest
+
+from console.domain.refusals import Refused
+from console.tracking.calls import perform
+from console.tracking.turns import Turn, take_turn
+
+
+def claim_one(world):
+    (claim,) = take_turn(world.store, world.gateway, Turn(slots=1))
+    return claim
+
+
+def call(world, claim):
+    return world.wait_for(perform(world.client, claim))
+
+
+def commit(world, result):
+    take_turn(world.store, world.gateway, Turn([result]))
+
+
+def refusal_of(act, *arguments, **options):
+    with pytest.raises(Refused) as caught:
+        act(*arguments, **options)
+    return caught.value.refusal
+
+
+def wait_out_quiet_period(world):
+    world.pass_time(world.rules.quiet_period_s + 1)
