@@ -1,9 +1,105 @@
-"""Changes to access that wait for an approval."""
+"""Changes to access that wait for an approval: what each one says, and what it does."""
 
+from enum import StrEnum
+
+from console.access import accounts, tokens
+from console.audit.record import record
+from console.domain.actors import Actor
+from console.domain.text import N_, Message
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest
 from console.store.transaction import Transaction
 
 
+class Change(StrEnum):
+    """A request's action. Its subject is a person's e-mail, or the id of a token to be."""
+
+    ADD_PERSON = "add_person"
+    SET_ROLES = "set_roles"
+    ENABLE_PERSON = "enable_person"
+    RESET_PASSWORD = "reset_password"
+    RESET_TWO_STEP = "reset_two_step"
+    ADD_TOKEN = "add_token"
+
+
+_SENTENCES = {
+    Change.ADD_PERSON: N_(
+        "Add %(email)s as %(roles)s, who can then approve; %(admin)s gets their first password."
+    ),
+    Change.SET_ROLES: N_("Make %(email)s %(roles)s, so that they can approve."),
+    Change.ENABLE_PERSON: N_("Let %(email)s, an approver, sign in again."),
+    Change.RESET_PASSWORD: N_(
+        "Reset the password of %(email)s, an approver; %(admin)s gets the new one."
+    ),
+    Change.RESET_TWO_STEP: N_(
+        "Reset the two-step sign-in of %(email)s, an approver; "
+        "whoever has their password can then set up a new one."
+    ),
+    Change.ADD_TOKEN: N_(
+        "Create the API token “%(name)s”, which can submit payments; %(admin)s gets it."
+    ),
+}
+_ROLES_AND_RESET = N_(
+    "Make %(email)s %(roles)s, so that they can approve, and start their sign-in afresh, "
+    "because an admin has seen a password of theirs; %(admin)s gets the new one."
+)
+
+
+def describe(request: ApprovalRequest) -> Message:
+    details = request.details
+    return Message(
+        _ROLES_AND_RESET if details.get("afresh") else _SENTENCES[Change(request.action)],
+        {
+            "email": request.subject_id,
+            "admin": request.requester,
+            "name": details.get("name"),
+            "roles": " + ".join(details.get("roles", ())),
+        },
+    )
+
+
 def carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest) -> None:
-    raise NotImplementedError(request.action)
+    """No secret is made here: the requester collects it, and it is made as it is shown."""
+    admin, details = Actor(request.requester, request.requester_id), request.details
+    if request.action == Change.ADD_TOKEN:
+        token = tokens.create_token(
+            tx, admin, request.subject_id, details["name"], details["scopes"]
+        )
+        token.collector_id = admin.id
+    else:
+        change_person(
+            tx,
+            runtime,
+            admin,
+            Change(request.action),
+            request.subject_id,
+            request_id=request.id,
+            **details,
+        )
+
+
+def change_person(
+    tx: Transaction,
+    runtime: Runtime,
+    actor: Actor,
+    change: Change,
+    email: str,
+    *,
+    roles: list[str] | None = None,
+    afresh: bool = False,
+    request_id: str | None = None,
+) -> None:
+    person = accounts.find_person(tx, email) or accounts.create_person(tx, email)
+    if roles:
+        accounts.replace_roles(tx, runtime.policy, person, accounts.checked_roles(roles))
+    if change is Change.ENABLE_PERSON:
+        person.disabled_at = None
+    if afresh or change is Change.RESET_TWO_STEP:
+        accounts.remove_two_step(tx, person)
+    if afresh or change in (Change.ADD_PERSON, Change.RESET_PASSWORD):
+        accounts.replace_password(tx, person, None)
+        person.collector_id = actor.id
+        # From now, not from when it is collected: a request made in between must know.
+        person.issued_by = actor.name if actor.id else person.issued_by
+    accounts.void_requests_about(tx, person)
+    record(tx, actor, change, email, roles=roles, request=request_id)

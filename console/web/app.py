@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from flask import Flask
-from flask_wtf.csrf import CSRFProtect
 
 from console.discovery import members_named
 from console.runtime import Runtime
-from console.store.keyring import derive
+from console.web.errors import init_errors
 from console.web.formatting import init_formatting
+from console.web.gate import init_gate
 from console.web.language import init_language
 from console.web.rendering import init_rendering
+from console.web.security import init_security
+from console.web.tracing import init_tracing
 
 _HERE = Path(__file__).parent
 # A wheel carries templates/ and static/ in this package; a checkout has them at its top.
@@ -19,10 +21,13 @@ _FILES = _HERE if (_HERE / "templates").is_dir() else _HERE.parent.parent
 
 def create_web_app(runtime: Runtime) -> Flask:
     app = Flask(__name__, template_folder=_FILES / "templates", static_folder=_FILES / "static")
-    app.secret_key = derive(runtime.settings.secret_key.get_secret_value(), "cookies")
     app.extensions["runtime"] = runtime
     app.extensions["clock"] = runtime.store.clock
-    CSRFProtect(app)
+    # A request meets these in order: its size and text (413, 400), CSRF (400), then the sign-in.
+    init_tracing(app)
+    init_security(app, runtime.settings)
+    init_gate(app)
+    init_errors(app)
     init_language(app, runtime.settings.time_zone)
     init_formatting(app)
     init_rendering(app)

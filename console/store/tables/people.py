@@ -6,6 +6,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from console.domain.actors import Role
+from console.store.columns import SealedText
 from console.store.tables.base import Base
 
 
@@ -17,6 +18,15 @@ class Person(Base):
     password_hash: Mapped[str | None]
     created_at: Mapped[datetime]
     disabled_at: Mapped[datetime | None]
+
+    # The admin who was shown a password of theirs. It outlasts a change of password, which that
+    # admin could have made.
+    issued_by: Mapped[str | None]
+    password_is_temporary: Mapped[bool | None]
+    collector_id: Mapped[str | None]  # the admin who is yet to be shown an approved password
+    totp_secret: Mapped[str | None] = mapped_column(SealedText)
+    totp_step: Mapped[int | None]  # of the last code used; set exactly when there is a secret
+    sso_subject: Mapped[str | None] = mapped_column(index=True, unique=True)  # "issuer sub"
 
 
 class Grant(Base):

@@ -1,0 +1,65 @@
+"""Passwords and random secrets, and the hashes that are stored in their place."""
+
+import hashlib
+import secrets
+import unicodedata
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+from console.domain.text import N_, InvalidInput
+
+MIN_PASSWORD_LENGTH = 12
+MAX_PASSWORD_LENGTH = 1024
+_MIN_DIFFERENT = 5
+_READABLE = "abcdefghjkmnpqrstuvwxyz23456789"  # no 0, o, 1, i or l
+
+_hasher = PasswordHasher()
+
+
+def hash_password(password: str) -> str:
+    """Refuses a weak one. Slow on purpose, so call it outside a write."""
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise InvalidInput(
+            "password", N_("Use at least %(least)s characters."), least=MIN_PASSWORD_LENGTH
+        )
+    if len(password) > MAX_PASSWORD_LENGTH:
+        raise InvalidInput(
+            "password", N_("Use at most %(most)s characters."), most=MAX_PASSWORD_LENGTH
+        )
+    if any(unicodedata.category(char) in ("Cc", "Cs") for char in password):
+        raise InvalidInput("password", N_("Remove the control characters."))
+    if len(set(password)) < _MIN_DIFFERENT:
+        raise InvalidInput("password", N_("This is too easy to guess. Use more variety."))
+    return _hasher.hash(_composed(password))
+
+
+def is_password(stored: str | None, typed: str) -> bool:
+    """Takes as long when nothing is stored, so that timing does not tell who has an account."""
+    decoy = _decoy()
+    try:
+        _hasher.verify(stored or decoy, _composed(typed))
+    except VerificationError:
+        return False
+    return stored is not None
+
+
+def readable_secret() -> str:
+    """79 random bits that a person can type: a temporary password or a recovery code."""
+    return "-".join("".join(secrets.choice(_READABLE) for _ in range(4)) for _ in range(4))
+
+
+def digest(secret: str) -> str:
+    """For random secrets only. They cannot be guessed, so a quick hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _composed(password: str) -> str:
+    """Keyboards differ in how they spell an accented letter."""
+    return unicodedata.normalize("NFKC", password)
+
+
+@cache
+def _decoy() -> str:
+    return _hasher.hash(secrets.token_bytes())

@@ -1,0 +1,117 @@
+"""Who a browser is signed in as. The cookie holds only a secret, so a session can be ended."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from sqlalchemy import bindparam, delete, select, update
+
+from console.access.credentials import digest
+from console.domain.actors import Role
+from console.domain.clock import after
+from console.runtime import Runtime
+from console.store.store import StoreUnavailable
+from console.store.tables.access import Proof, Session
+from console.store.tables.people import Grant, Person
+from console.store.transaction import Transaction
+
+_TOUCH_EVERY_S = 60
+_CODE_WAIT_S = 10 * 60  # long enough to find the recovery codes
+
+_RESUME = (
+    select(
+        Session.proof,
+        Session.created_at,
+        Session.seen_at,
+        Person.id,
+        Person.email,
+        Person.totp_step,
+        Person.password_is_temporary,
+        Grant.role,
+    )
+    .join(Person, Person.id == Session.person_id)
+    .join(Grant, Grant.person_id == Person.id)
+    .where(Session.digest == bindparam("digest"), Person.disabled_at.is_(None))
+)
+
+
+class Step(Enum):
+    """What a person must still do before any page opens."""
+
+    CODE = auto()
+    NEW_PASSWORD = auto()
+    ENROLMENT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    id: str
+    email: str
+    roles: frozenset[Role]
+    owes: Step | None
+
+
+def needs_two_step(runtime: Runtime, roles: frozenset[Role]) -> bool:
+    guarded = {Role.FINANCE, Role.ADMIN} | runtime.policy.roles
+    return runtime.settings.require_mfa and bool(roles & guarded)
+
+
+def open_session(tx: Transaction, runtime: Runtime, person_id: str, proof: Proof) -> str:
+    """Gives the secret for the cookie."""
+    lapsed = after(tx.now, -runtime.settings.sign_in.absolute_timeout_s)
+    tx.execute(delete(Session).where(Session.created_at < lapsed))
+    secret = secrets.token_urlsafe()
+    tx.add(
+        Session(
+            digest=digest(secret),
+            person_id=person_id,
+            proof=proof,
+            created_at=tx.now,
+            seen_at=tx.now,
+        )
+    )
+    return secret
+
+
+def end_session(tx: Transaction, secret: str) -> None:
+    tx.execute(delete(Session).where(Session.digest == digest(secret)))
+
+
+def end_sessions(tx: Transaction, person_id: str) -> None:
+    tx.execute(delete(Session).where(Session.person_id == person_id))
+
+
+def resume(runtime: Runtime, secret: str, *, active: bool) -> Visitor | None:
+    """`active` says that a person made this request, which puts off the idle timeout."""
+    with runtime.store.read() as reading:
+        rows = reading.connection().execute(_RESUME, {"digest": digest(secret)}).all()
+    if not rows:
+        return None
+    row, limits = rows[0], runtime.settings.sign_in
+    roles = frozenset(granted.role for granted in rows)
+    if row.proof is Proof.SSO:
+        owes = None
+    elif not limits.passwords:
+        return None
+    elif row.totp_step is not None and row.proof is Proof.PASSWORD:
+        owes = Step.CODE
+    elif row.password_is_temporary:
+        owes = Step.NEW_PASSWORD
+    else:
+        owes = Step.ENROLMENT if row.totp_step is None and needs_two_step(runtime, roles) else None
+    age_s = (reading.now - row.created_at).total_seconds()
+    idle_s = (reading.now - row.seen_at).total_seconds()
+    if age_s >= limits.absolute_timeout_s or idle_s >= limits.idle_timeout_s:
+        return None
+    if owes is Step.CODE and age_s >= _CODE_WAIT_S:
+        return None
+    if active and idle_s >= min(_TOUCH_EVERY_S, limits.idle_timeout_s / 10):
+        _touch(runtime, secret)
+    return Visitor(row.id, row.email, roles, owes)
+
+
+def _touch(runtime: Runtime, secret: str) -> None:
+    # On a full disk people can still read.
+    with suppress(StoreUnavailable), runtime.store.write() as tx:
+        tx.execute(update(Session).where(Session.digest == digest(secret)).values(seen_at=tx.now))

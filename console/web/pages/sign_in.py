@@ -1,0 +1,57 @@
+"""Signing in with a password and a code, and signing out."""
+
+from flask import Blueprint, redirect, request, session, url_for
+from flask_login import current_user, logout_user
+from werkzeug.wrappers import Response
+
+from console.access import sign_in
+from console.access.throttle import THROTTLED
+from console.domain.refusals import Refusal, Refused
+from console.web.context import actor, runtime
+from console.web.gate import enter, onward, public
+from console.web.rendering import render_page
+
+blueprint = Blueprint("sign_in", __name__)
+
+
+@blueprint.route("/login", methods=["GET", "POST"])
+@public
+def form() -> Response:
+    next_url = request.values.get("next")
+    if request.method != "POST":
+        return onward(next_url) if current_user.is_authenticated else sign_in_page(next_url)
+    email, password = request.form.get("email", ""), request.form.get("password", "")
+    try:
+        enter(sign_in.with_password(runtime(), email, password, request.remote_addr))
+    except Refused as refused:
+        return sign_in_page(next_url, refused.refusal)
+    return onward(next_url)
+
+
+@blueprint.post("/logout")
+@public
+def leave() -> Response:
+    if not current_user.is_anonymous:
+        sign_in.sign_out(runtime(), actor(), current_user.secret)
+    logout_user()
+    session.clear()
+    return redirect(url_for(".form"), 303)
+
+
+def sign_in_page(next_url: str | None, why: Refusal | None = None) -> Response:
+    settings = runtime().settings
+    return render_page(
+        "access/sign_in.html",
+        status=_status(why),
+        problem=why and why.message,
+        next=next_url,
+        email=request.form.get("email", ""),
+        has_passwords=settings.sign_in.passwords,
+        has_sso=settings.oidc is not None,
+    )
+
+
+def _status(why: Refusal | None) -> int:
+    if why is None:
+        return 200
+    return 429 if why.code == THROTTLED else 403 if why.of_role else 401

@@ -1,0 +1,60 @@
+"""Test clients for a world's pages."""
+
+from functools import cache
+
+from flask import session
+from flask.testing import FlaskClient
+from flask_wtf.csrf import generate_csrf
+
+from console.access.credentials import hash_password
+from console.access.sessions import open_session
+from console.application import create_app
+from console.store.tables.access import Proof
+from console.store.tables.people import Person
+
+PASSWORD = "a password for tests only"
+
+
+class Client(FlaskClient):
+    def submit(self, path, /, **fields):
+        """Post a form with this session's CSRF token. A list is a repeated field."""
+        return self.post(path, data={"csrf_token": self.csrf_token()} | fields)
+
+    def csrf_token(self):
+        with self.session_transaction() as kept, self.application.test_request_context():
+            session.update(kept)
+            token = generate_csrf()
+            kept.update(session)
+        return token
+
+
+def app_of(world):
+    app = getattr(world, "app", None)
+    if app is None or app.extensions["runtime"] is not world.runtime:
+        app = world.app = create_app(world.runtime)
+        app.test_client_class = Client
+    return app
+
+
+@cache
+def _password_hash():
+    return hash_password(PASSWORD)
+
+
+def give_password(world, actor):
+    with world.store.write() as tx:
+        tx.get_one(Person, actor.id).password_hash = _password_hash()
+
+
+def signed_out(world):
+    return app_of(world).test_client()
+
+
+def signed_in(world, actor):
+    """As after single sign-on, which needs no password or code. It times out like any session."""
+    with world.store.write() as tx:
+        secret = open_session(tx, world.runtime, actor.id, Proof.SSO)
+    client = signed_out(world)
+    with client.session_transaction() as kept:
+        kept["_user_id"] = secret
+    return client
