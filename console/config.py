@@ -1,10 +1,11 @@
 """payops.toml and the environment, checked."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -17,18 +18,25 @@ from pydantic import (
     ValidationError,
     field_validator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 from pydantic_settings import SettingsError as EnvironmentValueError
-from sqlalchemy import make_url
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 from standardwebhooks import Webhook
 
 from console.domain.actors import Role
 from console.domain.policy import Policy
 from console.gateway import Gateway
+from console.gateway.profile_files import _BUILT_IN
 from console.gateway.settings import GatewaySettings, is_loopback
 
 DEFAULT_PATH = "payops.toml"
+_DEFAULT_DATABASE = "sqlite:///payops.db"
 _PREFIX = "PAYOPS_"
 _PATH_VARIABLE = "PAYOPS_CONFIG"
 _YEAR_S = 366 * 86_400
@@ -139,7 +147,7 @@ class Settings(BaseSettings):
         hide_input_in_errors=True,
     )
 
-    database_url: str = Field("sqlite:///payops.db", repr=False)
+    database_url: str = Field(_DEFAULT_DATABASE, repr=False)
     secret_key: StrongKey
     previous_secret_keys: list[StrongKey] = []
     public_url: Annotated[str, AfterValidator(_web_address)] | None = None
@@ -183,7 +191,8 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+        # Only load_settings reads the environment, so a demo never meets a real database.
+        return (init_settings,)
 
     @property
     def is_https(self) -> bool:
@@ -208,7 +217,8 @@ def load_settings() -> Settings:
     problems += [f"{key}: unknown setting" for key in values if key not in Settings.model_fields]
     if not problems:
         try:
-            return Settings(**values)
+            merged = _overlaid(values, EnvSettingsSource(Settings)())
+            return Settings(**_anchored(merged, path.absolute().parent))
         except ValidationError as error:
             problems = [_describe(problem) for problem in error.errors()]
         except EnvironmentValueError as error:
@@ -222,6 +232,27 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"Cannot read {path}: {error}") from None
+
+
+def _overlaid(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _overlaid(base.get(key), value) for key, value in changes.items()}
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Relative paths start at the file's folder, wherever the command is run from."""
+    url = values.get("database_url", _DEFAULT_DATABASE)
+    if isinstance(url, str) and (file := re.fullmatch(r"sqlite:///(?!:memory:)([^?]+)", url)):
+        path = str(folder / Path(unquote(file[1])).expanduser())
+        values["database_url"] = URL.create("sqlite", database=path).render_as_string()
+    gateways = values.get("gateways")
+    for gateway in gateways.values() if isinstance(gateways, dict) else ():
+        for key in ("profile", "ca_file"):
+            name = gateway.get(key) if isinstance(gateway, dict) else None
+            if isinstance(name, str) and name not in _BUILT_IN:
+                gateway[key] = str(folder / name)
+    return values
 
 
 def _unknown_variables() -> list[str]:

@@ -1,0 +1,34 @@
+"""`payops serve`: the pages, the API and a worker."""
+
+from contextlib import ExitStack
+
+import click
+
+from console.application import create_app
+from console.cli.lifetime import StopSignal, logged_runtime
+from console.web.server import CannotListen, serving
+from console.worker.worker import worker_in_background
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes any free port.",
+)
+@click.option("--no-worker", is_flag=True, help="Leave the gateways to `payops worker`.")
+def command(host: str, port: int, no_worker: bool) -> None:
+    """Serve the pages and the API, with a worker."""
+    runtime = logged_runtime()
+    stop = StopSignal()
+    with ExitStack() as running:
+        try:
+            port = running.enter_context(serving(create_app(runtime), host, port))
+        except CannotListen as error:
+            raise click.ClickException(f"{error.strerror} See --host and --port.") from None
+        threads = [] if no_worker else [running.enter_context(worker_in_background(runtime))]
+        click.echo(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
+        stop.wait(*threads)
