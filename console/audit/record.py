@@ -10,6 +10,7 @@ from console.domain.masking import mask_json
 from console.domain.refusals import Refused
 from console.store.store import Store
 from console.store.tables.audit import AuditEntry
+from console.store.tables.operations import Operation
 from console.store.transaction import Transaction
 
 
@@ -26,8 +27,10 @@ def record(
     previous: Head = tx.info.get("audit_head") or head(tx)
     given = {name: value for name, value in details.items() if value not in (None, "")}
     # Only texts are masked: an amount or a count may have as many digits as a CPF.
+    known = _personal_values(tx, subject_id) if given else []
     masked = {
-        name: value if isinstance(value, int) else mask_json(value) for name, value in given.items()
+        name: value if isinstance(value, int) else mask_json(value, known)
+        for name, value in given.items()
     }
     entry = {
         "sequence": previous.sequence + 1,
@@ -43,6 +46,12 @@ def record(
     link = link_for(tx.chain_key, previous.link, entry)
     tx.append(AuditEntry, **entry, link=link)
     tx.info["audit_head"] = Head(previous.sequence + 1, link)
+
+
+def _personal_values(tx: Transaction, subject_id: str | None) -> list[str]:
+    """A random PIX key, typed into a reason, looks like any other id unless we know it."""
+    operation = tx.get(Operation, subject_id) if subject_id else None
+    return operation.personal_values if operation else []
 
 
 @contextmanager

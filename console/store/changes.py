@@ -31,7 +31,6 @@ def note(
 ) -> None:
     """Add a row to the history, and so outdate every form that is on somebody's screen."""
     operation.version += 1
-    known = filter(None, (operation.destination, operation.customer_document))
     tx.append(
         Change,
         operation_id=operation.id,
@@ -42,7 +41,7 @@ def note(
         cause=cause,
         actor=by.actor,
         approval_id=by.approval_id,
-        remark=mask_text(by.remark, known) if by.remark else None,
+        remark=mask_text(by.remark, operation.personal_values) if by.remark else None,
     )
 
 

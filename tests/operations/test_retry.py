@@ -7,6 +7,8 @@ from console.domain.refusals import Refused
 from console.operations import actions
 from console.sandbox import faults
 from console.store.tables.audit import AuditEntry
+from console.store.tables.history import Change
+from console.store.tables.operations import Operation
 from tests.support.steps import refusal_of
 
 pytestmark = pytest.mark.usefixtures("both_engines")
@@ -103,3 +105,13 @@ def test_it_is_refused_outside_unknown_and_while_a_cancel_is_open(world):
     cases = (world.paid(), world.under_review(), world.refused(), cancelling, world.submit())
     codes = [refusal_of(world.act, "retry", operation).code for operation in cases]
     assert codes == ["closed", "acknowledged", "closed", "cancel_open", "sending"]
+
+
+def test_a_random_pix_key_typed_into_the_reason_is_masked_in_the_audit_and_the_history(world):
+    operation, pix_key = world.hand_over(), "6f1c2d3e-4b5a-4c6d-8e7f-90a1b2c3d4e5"
+    with world.store.write() as tx:
+        tx.get_one(Operation, operation.id).destination = pix_key
+    world.act("retry", operation, reason=f"The customer confirms {pix_key}")
+    kept = world.rows(select(AuditEntry.details)) + world.rows(select(Change.remark))
+    assert sum("The customer confirms" in (text or "") for text in kept) == 2
+    assert pix_key not in str(kept)

@@ -77,7 +77,7 @@ def test_a_persons_check_goes_ahead_of_a_backlog(world):
     world.restart({"max_in_flight": 2})
     *_, last = (world.hand_over() for _ in range(10))
     world.check(last)
-    assert last.external_id in {sent.path.split("=")[-1] for sent in world.sandbox.requests()[:2]}
+    assert world.sandbox.requests("lookup", last.external_id)[0] in world.sandbox.requests()[:2]
 
 
 def test_a_result_that_cannot_be_stored_does_not_take_its_batch_with_it(world, monkeypatch):

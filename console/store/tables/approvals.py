@@ -8,7 +8,7 @@ from sqlalchemy import JSON, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from console.store.columns import Sealed, SealedJson, SealedText
-from console.store.tables.base import Base
+from console.store.tables.base import Base, partial_index
 
 
 class Subject(StrEnum):
@@ -57,6 +57,7 @@ class ApprovalRequest(Base):
     __table_args__ = (
         Index("requests_by_status", "status", "created_at"),
         Index("requests_by_subject", "subject_id"),
+        partial_index("requests_by_close", "closed_at", "id", where="closed_at IS NOT NULL"),
     )
 
 

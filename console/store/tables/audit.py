@@ -6,7 +6,7 @@ from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from console.store.columns import Sealed
-from console.store.tables.base import Base
+from console.store.tables.base import Base, partial_index
 
 
 class AuditEntry(Base):
@@ -28,6 +28,7 @@ class AuditEntry(Base):
         Index("audit_by_actor", "actor", "sequence"),
         Index("audit_by_action", "action", "sequence"),
         Index("audit_by_time", "at"),
+        partial_index("audit_refused", "sequence", where="refusal IS NOT NULL"),
     )
 
 

@@ -130,6 +130,11 @@ class Operation(Base):
     gateway_object: Mapped[bytes | None] = mapped_column(Sealed)
     problem: Mapped[bytes | None] = mapped_column(Sealed)
 
+    @property
+    def personal_values(self) -> list[str]:
+        """What masking must know, since no pattern would find it all."""
+        return [value for value in (self.destination, self.customer_document) if value]
+
     __table_args__ = (
         UniqueConstraint("external_id", "gateway", "kind"),
         CheckConstraint("amount_minor > 0", name="amount_is_positive"),
@@ -176,6 +181,9 @@ class Operation(Base):
             where="urgency IS NOT NULL",
         ),
         partial_index("under_request", "open_approval_id", where="open_approval_id IS NOT NULL"),
+        partial_index(
+            "by_assignee", "assignee_id", "created_at", "id", where="assignee_id IS NOT NULL"
+        ),
         Index("by_age", "created_at", "id"),
         Index("by_state", "state", "created_at", "id"),
         partial_index(
