@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from email.utils import formatdate
 from typing import Any
 
 from console.sandbox import faults
@@ -46,8 +47,9 @@ class Sandbox:
             reply = self._gateway.answer(call, self._plan.take(call))
             if reply.wire is not Wire.REFUSE:
                 self._log.append(call)
-        latency_s = self.settings.latency_s
-        return replace(reply, delay_s=reply.delay_s + latency_s) if latency_s else reply
+            date = formatdate(self._dialect.timeline.now + self.settings.clock_skew_s, usegmt=True)
+        delay_s = reply.delay_s + self.settings.latency_s
+        return replace(reply, headers={"Date": date, **reply.headers}, delay_s=delay_s)
 
     def catch_up(self) -> None:
         """Carry out what has fallen due. Every other method does so first."""
