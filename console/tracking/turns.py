@@ -25,6 +25,7 @@ from console.tracking.lookups import settle_lookup
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now
 from console.tracking.sends import settle_send
+from console.tracking.tallies import tally
 
 _END_ATTEMPT = update(Attempt).where(
     Attempt.operation_id == bindparam("of_operation"), Attempt.number == bindparam("of_number")
@@ -84,6 +85,8 @@ def _settle(
     if endings:
         tx.flush()
         tx.connection().execute(_END_ATTEMPT, endings)
+    ended = (zip(result.claim.calls, result.replies, strict=True) for result in results)
+    tally(tx, gateway.name, ((call.purpose, reply) for pairs in ended for call, reply in pairs))
 
 
 def _apply(

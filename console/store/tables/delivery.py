@@ -41,7 +41,7 @@ class Endpoint(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     starts_after: Mapped[int]  # the last event from before it was configured
     queued: Mapped[int]  # the last event that has its push
-    # Failed rounds in a row. While there are any, it gets one push at a time.
+    # Pushes that failed in a row. After many, it is taken for down and given rests.
     failures: Mapped[int]
     resting_until: Mapped[datetime | None]
 

@@ -1,0 +1,72 @@
+"""Running counts for the metrics, and alerts on their way."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import JSON
+from sqlalchemy.orm import Mapped, mapped_column
+
+from console.domain.replies import Verdict
+from console.store.tables.base import Base
+from console.store.tables.history import Purpose
+
+
+class Tally(Base):
+    """How many attempts ended alike, so that a scrape never reads the attempts themselves."""
+
+    __tablename__ = "tallies"
+
+    gateway: Mapped[str] = mapped_column(primary_key=True)
+    purpose: Mapped[Purpose] = mapped_column(primary_key=True)
+    verdict: Mapped[Verdict] = mapped_column(primary_key=True)
+    within_ms: Mapped[int] = mapped_column(primary_key=True)  # the latency bucket's upper bound
+    attempts: Mapped[int]
+    duration_ms: Mapped[int]
+
+
+class Topic(StrEnum):
+    """Most pressing first."""
+
+    CORRECTION = "correction"
+    CONFLICT = "conflict"
+    BREAKER = "breaker"
+    BALANCE_HOLD = "balance_hold"
+    LOW_BALANCE = "low_balance"
+    UNKNOWN = "unknown"
+    OVERDUE = "overdue"
+    APPROVAL = "approval"
+
+
+class AlertWatch(Base):
+    """One row, shared by all workers."""
+
+    __tablename__ = "alert_watch"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    due_at: Mapped[datetime]  # while a worker has the watch, the end of its lease
+    claim: Mapped[int]
+    read_through: Mapped[int]  # an event's sequence number
+
+
+class Alerted(Base):
+    """A trouble that has had its alert. The row goes when the trouble does."""
+
+    __tablename__ = "alerted"
+
+    topic: Mapped[Topic] = mapped_column(primary_key=True)
+    subject: Mapped[str] = mapped_column(primary_key=True)
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+
+class Alert(Base):
+    """A line of the next message. It grows until the message is accepted."""
+
+    __tablename__ = "alerts"
+
+    topic: Mapped[Topic] = mapped_column(primary_key=True)
+    gateway: Mapped[str] = mapped_column(primary_key=True)  # empty for approvals
+    troubles: Mapped[int]
+    amount_minor: Mapped[int]
+    samples: Mapped[list[str]] = mapped_column(JSON)  # the first few subjects
+    since: Mapped[datetime]

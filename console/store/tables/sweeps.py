@@ -1,0 +1,51 @@
+"""What the gateway tells us unasked: where each sweep stands, and the pace of its webhooks."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from console.domain.states import Kind
+from console.store.tables.base import Base
+
+
+class Sweep(Base):
+    """A round is a pass over each review status, and then one over what has changed."""
+
+    __tablename__ = "sweeps"
+
+    gateway: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[Kind] = mapped_column(primary_key=True)
+    due_at: Mapped[datetime]  # while a page is being read, the end of the lease
+    not_before: Mapped[datetime | None]  # the gateway's latest Retry-After
+    claim: Mapped[int]
+    watermark: Mapped[datetime]  # when the last whole pass over changes began
+    failures: Mapped[int]  # calls in a row that brought no page
+    passes_given_up: Mapped[int]  # ever
+
+    round_pages: Mapped[int]
+    unfiltered: Mapped[bool]  # in this round, a list has ignored its filter
+    pass_number: Mapped[int]
+    pass_began_at: Mapped[datetime | None]
+    restarted: Mapped[bool]  # this pass has lost its cursor once already
+    cursor: Mapped[str | None]
+    pages: Mapped[int]
+    landmark: Mapped[str | None]  # the digest of an earlier page: to meet it again is to loop
+
+
+class Sighting(Base):
+    """Something that the sweep has shown an operation, so that overlapping passes do it once."""
+
+    __tablename__ = "sightings"
+
+    operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"), primary_key=True)
+    fingerprint: Mapped[str] = mapped_column(primary_key=True)
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+
+class HintPace(Base):
+    __tablename__ = "hint_paces"
+
+    gateway: Mapped[str] = mapped_column(primary_key=True)
+    spent_until: Mapped[datetime]  # each hint that is followed moves it further ahead

@@ -1,0 +1,185 @@
+"""Paging through a gateway's lists: one worker at a time, and one page to a commit."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+
+import structlog
+from sqlalchemy import func, select, update
+
+from console.domain.backoff import doubling_s, jittered
+from console.domain.clock import after
+from console.domain.replies import Reply, Verdict
+from console.domain.states import Kind
+from console.gateway import Gateway, Request
+from console.runtime import Runtime
+from console.store.store import Store
+from console.store.tables.operations import Operation
+from console.store.tables.sweeps import Sweep
+from console.store.transaction import Transaction
+from console.tracking.sweep_findings import take_page
+
+log = structlog.get_logger()
+
+PAGE_PAUSE_S = 0.5
+_PAGE_SIZE = 200
+_MAX_PAGES = 50_000  # ten million objects: a list that goes on for longer has no end
+_BACKOFF_FIRST_S, _BACKOFF_MAX_S = 15, 900
+# Some gateways answer a cursor that has expired with a 500.
+_FAILURES_PER_CURSOR = 5
+# A list that ignores its filter is read whole each round, so its rounds come seldom.
+_UNFILTERED_REST_PER_PAGE_S = 10
+
+
+@dataclass(frozen=True, slots=True)
+class PageClaim:
+    number: int
+    request: Request
+    # One of the two is the list's filter.
+    status: str | None
+    since: datetime | None
+
+
+def claim_page(store: Store, gateway: Gateway, kind: Kind) -> PageClaim | None:
+    """The page to read now, if one is due and no other worker is reading it."""
+    with store.read() as reading:
+        if not _is_due(reading.get(Sweep, (gateway.name, kind)), reading.now):
+            return None
+    with store.write() as tx:
+        sweep = tx.get(Sweep, (gateway.name, kind)) or _first_sweep(tx, gateway, kind)
+        if not _is_due(sweep, tx.now):
+            return None
+        sweep.claim += 1
+        sweep.due_at = after(tx.now, gateway.rules.lease_s)
+        sweep.pass_began_at = sweep.pass_began_at or tx.now
+        statuses = gateway.profile.review_statuses
+        status = statuses[sweep.pass_number] if sweep.pass_number < len(statuses) else None
+        # The quiet period is what clock skew and a lagging list can add up to.
+        overlap_s = max(gateway.rules.quiet_period_s, gateway.profile.timing.quiet_period_s)
+        since = None if status else after(sweep.watermark, -overlap_s).replace(microsecond=0)
+        request = gateway.list(
+            kind, status=status, updated_since=since, cursor=sweep.cursor, limit=_PAGE_SIZE
+        )
+        return PageClaim(sweep.claim, request, status, since)
+
+
+def settle_page(runtime: Runtime, gateway: Gateway, claim: PageClaim, reply: Reply) -> None:
+    with runtime.store.write() as tx:
+        sweep = tx.get(Sweep, (gateway.name, claim.request.kind))
+        if sweep is None or sweep.claim != claim.number:
+            return  # another worker has taken over, and reads this page again
+        sweep.due_at = after(tx.now, PAGE_PAUSE_S)
+        if reply.verdict is Verdict.LISTED:
+            take_page(tx, gateway, sweep.kind, reply.objects, runtime.settings.deadline_s)
+            _turn_page(tx, gateway, sweep, claim, reply)
+        elif reply.verdict is not Verdict.REFUSED:
+            _back_off(tx, gateway, sweep, reply)
+        elif sweep.cursor and not sweep.restarted:
+            _restart_pass(sweep)
+        else:
+            _end_pass(tx, gateway, sweep, claim, problem=reply.cause or reply.verdict)
+
+
+def _is_due(sweep: Sweep | None, now: datetime) -> bool:
+    return sweep is None or max(sweep.due_at, sweep.not_before or now) <= now
+
+
+def _first_sweep(tx: Transaction, gateway: Gateway, kind: Kind) -> Sweep:
+    """Whatever changed before our oldest operation came cannot be news about ours."""
+    sweep = Sweep(
+        gateway=gateway.name,
+        kind=kind,
+        due_at=tx.now,
+        claim=0,
+        watermark=tx.scalar(select(func.min(Operation.created_at))) or tx.now,
+        failures=0,
+        passes_given_up=0,
+        round_pages=0,
+        unfiltered=False,
+        pass_number=0,
+        restarted=False,
+        pages=0,
+    )
+    tx.add(sweep)
+    return sweep
+
+
+def _turn_page(
+    tx: Transaction, gateway: Gateway, sweep: Sweep, claim: PageClaim, reply: Reply
+) -> None:
+    sweep.failures = 0
+    sweep.pages += 1
+    sweep.round_pages += 1
+    sweep.unfiltered |= _ignores_filter(claim, reply)
+    shown = [found.id + found.status for found in reply.objects] or reply.next_cursor
+    digest = hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
+    if reply.next_cursor is None:
+        is_cut_short = not reply.complete and len(reply.objects) >= _page_size(gateway)
+        _end_pass(tx, gateway, sweep, claim, problem="no_cursor" if is_cut_short else None)
+    elif reply.next_cursor == sweep.cursor or digest == sweep.landmark or sweep.pages >= _MAX_PAGES:
+        _end_pass(tx, gateway, sweep, claim, problem="list_repeats")
+    else:
+        sweep.cursor = reply.next_cursor
+        if sweep.pages.bit_count() == 1:  # Brent's way to find a loop of any length
+            sweep.landmark = digest
+
+
+def _page_size(gateway: Gateway) -> int:
+    return min(_PAGE_SIZE, gateway.profile.lists.max_limit)
+
+
+def _ignores_filter(claim: PageClaim, reply: Reply) -> bool:
+    if claim.since is None:
+        return any(found.status != claim.status for found in reply.objects)
+    return any(found.updated_at and found.updated_at < claim.since for found in reply.objects)
+
+
+def _back_off(tx: Transaction, gateway: Gateway, sweep: Sweep, reply: Reply) -> None:
+    sweep.failures += 1
+    first_s = min(_BACKOFF_FIRST_S, max(PAGE_PAUSE_S, gateway.settings.sweep_interval_s))
+    wait_s = jittered(doubling_s(first_s, _BACKOFF_MAX_S, sweep.failures - 1), tx.random)
+    sweep.due_at = after(tx.now, wait_s)
+    if reply.retry_after_s:
+        every_kind = update(Sweep).where(Sweep.gateway == gateway.name)
+        tx.execute(every_kind.values(not_before=after(tx.now, reply.retry_after_s)))
+    if sweep.failures >= _FAILURES_PER_CURSOR and reply.verdict is Verdict.INCONCLUSIVE:
+        _restart_pass(sweep)
+    log.warning(
+        "sweep waits",
+        gateway=gateway.name,
+        kind=sweep.kind,
+        cause=reply.cause,
+        trace_id=reply.trace_id,
+    )
+
+
+def _restart_pass(sweep: Sweep) -> None:
+    sweep.restarted = sweep.cursor is not None
+    sweep.cursor = sweep.landmark = None
+    sweep.pages = 0
+
+
+def _end_pass(
+    tx: Transaction, gateway: Gateway, sweep: Sweep, claim: PageClaim, *, problem: str | None
+) -> None:
+    """A pass that is given up keeps the watermark where it is, and does not stop the next pass."""
+    if problem:
+        log.error("sweep gave a pass up", gateway=gateway.name, kind=sweep.kind, cause=problem)
+        sweep.passes_given_up += 1
+    elif claim.since and sweep.pass_began_at:
+        sweep.watermark = sweep.pass_began_at
+    _restart_pass(sweep)
+    sweep.pass_began_at, sweep.restarted, sweep.failures = None, False, 0
+    if claim.status:
+        sweep.pass_number += 1
+    else:
+        _end_round(tx, gateway, sweep)
+
+
+def _end_round(tx: Transaction, gateway: Gateway, sweep: Sweep) -> None:
+    rest_s = gateway.settings.sweep_interval_s
+    if sweep.unfiltered:
+        log.warning("a list ignores its filter", gateway=gateway.name, kind=sweep.kind)
+        rest_s = max(rest_s, sweep.round_pages * _UNFILTERED_REST_PER_PAGE_S)
+    sweep.due_at = after(tx.now, rest_s)
+    sweep.pass_number, sweep.round_pages, sweep.unfiltered = 0, 0, False

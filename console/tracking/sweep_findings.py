@@ -1,0 +1,106 @@
+"""What a page of the gateway's list means for our operations."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from console.domain.causes import Cause
+from console.domain.clock import after
+from console.domain.evidence import Unchanged, fingerprint, weigh
+from console.domain.replies import GatewayObject, Payment
+from console.domain.states import Kind, Origin, State
+from console.gateway import Gateway
+from console.store.tables.operations import Operation
+from console.store.tables.sweeps import Sighting
+from console.store.transaction import Transaction
+from console.tracking.creation import draft, register
+from console.tracking.follow import follow, notice
+from console.tracking.progress import advance
+from console.tracking.schedule import poll_later
+
+# The sweep sees a watched operation change, so thousands of them need not start with quick polls.
+_POLLS_TAKEN_AS_DONE = 20
+
+
+def take_page(
+    tx: Transaction,
+    gateway: Gateway,
+    kind: Kind,
+    objects: Sequence[GatewayObject],
+    deadline_s: float,
+) -> None:
+    listed: defaultdict[str, list[GatewayObject]] = defaultdict(list)
+    for found in objects:
+        listed[found.external_id].append(found)
+    # The gateway is compared here, so that the query can only use the index on external_id.
+    stored = tx.scalars(select(Operation).where(Operation.external_id.in_(listed)))
+    known = [operation for operation in stored if operation.gateway == gateway.name]
+    ours = {operation.external_id: operation for operation in known if operation.kind is kind}
+    _notice_news(tx, gateway, [(operation, listed[id_]) for id_, operation in ours.items()])
+
+    taken_ids = {operation.external_id for operation in known}
+    for external_id, alike in listed.items():
+        if external_id not in ours and (payment := _under_review(gateway, alike)):
+            operation = draft(
+                tx,
+                gateway,
+                kind,
+                payment,
+                origin=Origin.WATCHED,
+                state=State.UNDER_REVIEW,
+                deadline=after(tx.now, deadline_s),
+                shared_id=external_id in taken_ids,
+            )
+            _watch(tx, gateway, operation, alike)
+
+
+def _notice_news(
+    tx: Transaction, gateway: Gateway, seen: Sequence[tuple[Operation, list[GatewayObject]]]
+) -> None:
+    """A look-up may never show what the list did (half of a pair), so sightings are kept too."""
+    news = [
+        (operation, alike, sighting)
+        for operation, alike in seen
+        if (sighting := fingerprint(operation, alike)) not in operation.evidence_seen.split()
+        and weigh(operation, alike) != Unchanged(stale=True)
+    ]
+    if not news:
+        return
+    earlier = select(Sighting).where(Sighting.operation_id.in_(row[0].id for row in news))
+    noticed = {(row.operation_id, row.fingerprint) for row in tx.scalars(earlier)}
+    for operation, alike, sighting in news:
+        if (operation.id, sighting) not in noticed:
+            tx.append(Sighting, operation_id=operation.id, fingerprint=sighting)
+            notice(tx, operation, gateway.rules, alike)
+
+
+def _under_review(gateway: Gateway, alike: Sequence[GatewayObject]) -> Payment | None:
+    """None also for an object that could not be an operation."""
+    profile = gateway.profile
+    for found in alike:
+        if (
+            found.state is State.UNDER_REVIEW
+            and found.amount_minor
+            and found.currency == profile.currency
+            and profile.is_valid_external_id(found.external_id)
+        ):
+            return Payment(
+                found.external_id,
+                found.amount_minor,
+                profile.currency,
+                found.customer,
+                found.destination,
+            )
+    return None
+
+
+def _watch(
+    tx: Transaction, gateway: Gateway, operation: Operation, alike: Sequence[GatewayObject]
+) -> None:
+    operation.cause = Cause.REVIEW
+    register(tx, operation)
+    follow(tx, operation, gateway.rules, alike)
+    operation.polls = _POLLS_TAKEN_AS_DONE
+    poll_later(tx, operation, gateway.rules)
+    advance(tx, operation, gateway.rules)
