@@ -1,13 +1,18 @@
 """What a platform's own connector did with an operation before it gave up on it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlalchemy import select
+
 from console.domain.clock import after
 from console.domain.replies import Reply
+from console.domain.states import CLOSED
 from console.domain.text import N_, InvalidInput
 from console.gateway import Gateway
+from console.gateway.verdicts import read_trace_id
 from console.store.attempts import ending
 from console.store.tables.history import Attempt, Purpose
 from console.store.tables.operations import Operation
@@ -20,11 +25,18 @@ from console.tracking.schedule import look_now
 _CLOCK_SKEW_S = 300
 _MAX_KEY_ID_LENGTH = 128
 
+# What tells one attempt from another when a hand-over is repeated: its time and its trace id.
+Mark = tuple[datetime, str | None]
+
 
 @dataclass(frozen=True, slots=True)
 class EarlierAttempt:
     at: datetime
     reply: Reply  # from Gateway.read_recorded_reply, or INCONCLUSIVE with an `error`
+
+    @property
+    def mark(self) -> Mark:
+        return self.at, self.reply.trace_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +45,10 @@ class Sent:
     key_id: str
     first_sent_at: datetime
     attempts: Sequence[EarlierAttempt] = ()
+
+    @property
+    def begun_at(self) -> datetime:
+        return min([self.first_sent_at, *(attempt.at for attempt in self.attempts)])
 
 
 def check_sent(sent: Sent, gateway: Gateway, now: datetime, *, has_body: bool) -> None:
@@ -46,30 +62,73 @@ def check_sent(sent: Sent, gateway: Gateway, now: datetime, *, has_body: bool) -
     # A later date would make the key look younger than it is.
     if sent.first_sent_at > after(now, _CLOCK_SKEW_S):
         raise InvalidInput("sent.first_sent_at", N_("This is in the future."))
+    for number, attempt in enumerate(sent.attempts):
+        if attempt.at > after(now, _CLOCK_SKEW_S):
+            raise InvalidInput(f"sent.attempts.{number}.at", N_("This is in the future."))
 
 
 def take_over(tx: Transaction, operation: Operation, gateway: Gateway, sent: Sent) -> str | None:
     """Always in doubt, whatever the attempts say. Returns the cause of the last one."""
-    attempts = sorted(sent.attempts, key=lambda attempt: attempt.at)
     operation.idempotency_key = sent.idempotency_key
-    operation.first_sent_at = min([sent.first_sent_at, *(attempt.at for attempt in attempts)])
+    operation.first_sent_at = sent.begun_at
     add_doubt(operation, sent.key_id, tx.now)
     look_now(tx, operation)
-    for attempt in attempts:
-        reply = attempt.reply
+    return _add_attempts(tx, operation, gateway, sent, sent.attempts)
+
+
+def stored_marks(tx: Transaction, operation_ids: Collection[str]) -> defaultdict[str, set[Mark]]:
+    """By operation, the attempts that were handed over with it."""
+    marks: defaultdict[str, set[Mark]] = defaultdict(set)
+    query = select(Attempt.operation_id, Attempt.started_at, Attempt.trace_id).where(
+        Attempt.operation_id.in_(operation_ids), Attempt.handed_over
+    )
+    for operation_id, at, trace_id in tx.execute(query) if operation_ids else ():
+        marks[operation_id].add((at, trace_id))
+    return marks
+
+
+def hear_again(
+    tx: Transaction, operation: Operation, gateway: Gateway, sent: Sent, marks: Collection[Mark]
+) -> bool:
+    """Take what a repeated hand-over adds: an earlier first send, or more attempts. True if any."""
+    is_older = operation.first_sent_at is None or sent.begun_at < operation.first_sent_at
+    if is_older:
+        operation.first_sent_at = sent.begun_at
+    news = [attempt for attempt in sent.attempts if attempt.mark not in marks]
+    if news:
+        # The platform may have sent it again since, so what we have seen so far proves nothing.
+        if operation.state not in CLOSED:
+            add_doubt(operation, sent.key_id, tx.now)
+        look_now(tx, operation, owed=1)
+        _add_attempts(tx, operation, gateway, sent, news)
+    return is_older or bool(news)
+
+
+def _add_attempts(
+    tx: Transaction,
+    operation: Operation,
+    gateway: Gateway,
+    sent: Sent,
+    attempts: Sequence[EarlierAttempt],
+) -> str | None:
+    cause = None
+    for attempt in sorted(attempts, key=lambda attempt: attempt.at):
+        reply, cause = attempt.reply, attempt.reply.cause
         _store(tx, operation, sent, attempt)
+        for trace_id in {reply.trace_id, read_trace_id(gateway.profile, reply.headers)}:
+            index(tx, operation.id, trace_id, operation.attempt_count)
         remember_reply(operation, reply)
         spend_key(operation, gateway, reply)
         if reply.retry_after_s is not None:
-            operation.not_before = after(min(attempt.at, tx.now), reply.retry_after_s)
+            until = after(min(attempt.at, tx.now), reply.retry_after_s)
+            operation.not_before = max(until, operation.not_before or until)
         if reply.verdict.acknowledges:
             acknowledge(tx, operation, sent.key_id, reply.objects[0] if reply.objects else None)
-    return attempts[-1].reply.cause if attempts else None
+    return cause
 
 
 def _store(tx: Transaction, operation: Operation, sent: Sent, attempt: EarlierAttempt) -> None:
     operation.attempt_count += 1
-    index(tx, operation.id, attempt.reply.trace_id, operation.attempt_count)
     tx.append(
         Attempt,
         operation_id=operation.id,

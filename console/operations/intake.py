@@ -14,7 +14,7 @@ from console.domain.replies import Payment
 from console.domain.states import CLOSED, Kind, Origin, State
 from console.domain.text import N_
 from console.gateway import Gateway
-from console.operations.handover import Sent, check_sent, take_over
+from console.operations.handover import Mark, Sent, check_sent, hear_again, stored_marks, take_over
 from console.runtime import Runtime
 from console.store.changes import By, announce, hold_reserve, note
 from console.store.tables.history import Happening
@@ -30,6 +30,9 @@ _OTHER_REQUEST = refusal(
 )
 _OTHER_KEY = refusal(
     "key_conflict", N_("This external_id is already stored with another idempotency key.")
+)
+_OTHER_KEY_ID = refusal(
+    "key_id_conflict", N_("This external_id is already stored as sent under another key id.")
 )
 _OURS_ALREADY = refusal(
     "already_submitted",
@@ -55,6 +58,7 @@ class Submission:
 class Taken:
     operation: Operation
     is_new: bool
+    is_amended: bool = False  # a repeated hand-over brought its bytes, or more of its past
 
 
 def submit(runtime: Runtime, submission: Submission, by: By) -> Taken:
@@ -75,18 +79,23 @@ def take_in(
     ids = {submission.payment.external_id for submission in submissions}
     stored = tx.scalars(select(Operation).where(Operation.external_id.in_(ids)))
     known = {(row.gateway, row.kind, row.external_id): row for row in stored}
+    told = {each.payment.external_id for each in submissions if each.sent and each.sent.attempts}
+    marks = stored_marks(tx, [row.id for row in known.values() if row.external_id in told])
     outcomes: list[Taken | Refusal] = []
     for submission in submissions:
         name, external_id = submission.gateway.name, submission.payment.external_id
         if existing := known.get((name, submission.kind, external_id)):
-            outcomes.append(_meet_again(tx, existing, submission, by))
+            outcome = _meet_again(tx, existing, submission, by, marks[existing.id])
         elif submission.sent is None and submission.gateway.rules.observe:
-            outcomes.append(_OBSERVING)
+            outcome = _OBSERVING
         else:
             shared_id = any((name, kind, external_id) in known for kind in Kind)
             operation = _create(tx, runtime, submission, by, shared_id=shared_id)
             known[name, submission.kind, external_id] = operation
-            outcomes.append(Taken(operation, is_new=True))
+            outcome = Taken(operation, is_new=True)
+        if isinstance(outcome, Taken) and submission.sent and submission.sent.attempts:
+            marks[outcome.operation.id].update(attempt.mark for attempt in submission.sent.attempts)
+        outcomes.append(outcome)
     return outcomes
 
 
@@ -94,7 +103,7 @@ def _create(
     tx: Transaction, runtime: Runtime, submission: Submission, by: By, *, shared_id: bool
 ) -> Operation:
     gateway, sent = submission.gateway, submission.sent
-    begun_at = sent.first_sent_at if sent else tx.now
+    begun_at = sent.begun_at if sent else tx.now
     operation = draft(
         tx,
         gateway,
@@ -118,27 +127,37 @@ def _create(
 
 
 def _meet_again(
-    tx: Transaction, operation: Operation, submission: Submission, by: By
+    tx: Transaction, operation: Operation, submission: Submission, by: By, marks: set[Mark]
 ) -> Taken | Refusal:
-    payment, sent = submission.payment, submission.sent
+    sent = submission.sent
     if _is_another_request(operation, submission):
         return _OTHER_REQUEST
     if operation.origin is Origin.WATCHED:
         _adopt(tx, operation, submission, by)
         return Taken(operation, is_new=True)
-    if sent and operation.origin is not Origin.HANDED_OVER:
+    if sent is None:
+        return Taken(operation, is_new=False)
+    if operation.origin is not Origin.HANDED_OVER:
         return _OURS_ALREADY
-    if sent and len({sent.idempotency_key, operation.idempotency_key} - {None}) > 1:
+    if len({sent.idempotency_key, operation.idempotency_key} - {None}) > 1:
         return _OTHER_KEY
+    if operation.doubt_key_id not in (None, sent.key_id):
+        return _OTHER_KEY_ID
+    if operation.erased_at:
+        return Taken(operation, is_new=False)
+    is_amended = hear_again(tx, operation, submission.gateway, sent, marks)
     # A hand-over that came without its bytes may be given them later.
     improves = operation.body is None or (submission.body_is_exact and not operation.body_is_exact)
-    if sent and submission.body and improves and operation.erased_at is None:
+    if submission.body and improves:
         operation.body, operation.body_is_exact = submission.body, submission.body_is_exact
         operation.idempotency_key = sent.idempotency_key
-        describe_customer(operation, payment)
+        describe_customer(operation, submission.payment)
         index_request(tx, operation)
+        is_amended = True
+    if is_amended:
         note(tx, operation, Happening.HANDED_OVER, by)
-    return Taken(operation, is_new=False)
+        advance(tx, operation, submission.gateway.rules)
+    return Taken(operation, is_new=False, is_amended=is_amended)
 
 
 def _is_another_request(operation: Operation, submission: Submission) -> bool:

@@ -1,0 +1,135 @@
+"""The JSON in which a platform submits an operation or hands one over."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic_core import PydanticCustomError
+
+from console.domain import strict_json
+from console.domain.causes import Cause
+from console.domain.states import Kind
+from console.domain.text import N_, InvalidInput
+from console.gateway import Gateway
+from console.gateway.redaction import redact, spellings
+from console.operations.handover import EarlierAttempt, Sent
+from console.operations.intake import Submission
+
+# A 64 KiB body takes six times that when fully escaped; the rest is for attempts.
+MAX_ENVELOPE_BYTES = 1024 * 1024
+MAX_ATTEMPTS = 100
+YEARS = range(2000, 2100)
+
+_MAX_FAULTS = 20
+_MAX_FIELD_CHARS = 100
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+_REWORDED = {
+    "missing": "This is required.",
+    "extra_forbidden": "There is no such field.",
+    "model_type": "This must be a JSON object.",
+    "dict_type": "This must be a JSON object.",
+}
+
+
+def _moment(value: object) -> datetime:
+    if not isinstance(value, str) or not _RFC_3339.fullmatch(value.upper()):
+        example = "Write a time with its offset, as in 2026-03-02T09:30:00-03:00."
+        raise PydanticCustomError("moment", example)
+    moment = datetime.fromisoformat(value.upper())
+    if moment.year not in YEARS:
+        raise PydanticCustomError("moment", "The year must be from 2000 to 2099.")
+    return moment.astimezone(UTC)
+
+
+def _document(value: object) -> str | dict[str, Any]:
+    if not isinstance(value, str | dict):
+        raise PydanticCustomError("document", "This must be a string or a JSON object.")
+    return value
+
+
+Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=datetime)]
+Document = Annotated[
+    str | dict[str, Any], PlainValidator(_document, json_schema_input_type=str | dict[str, Any])
+]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class PlatformAttempt(Form):
+    """One send by the platform's own connector. Without `status`, no reply came."""
+
+    at: Moment
+    status: int | None = Field(None, ge=100, le=599)
+    headers: dict[str, str] | None = Field(None, description="The reply's headers.")
+    body: Document | None = Field(None, description="The reply's body.")
+    error: str | None = Field(None, max_length=8192, description="What the connector saw go wrong.")
+
+    def read(self, gateway: Gateway, kind: Kind) -> EarlierAttempt:
+        body = b"" if self.body is None else bytes_of(self.body)
+        reply = gateway.read_recorded_reply(kind, self.status or 0, self.headers or {}, body)
+        if self.status is None:
+            reply = replace(reply, status=None, cause=Cause.HANDED_OVER)
+        if self.error:
+            secrets = spellings(gateway.settings.secret.get_secret_value())
+            reply = replace(reply, error=redact(self.error.encode(), secrets).decode())
+        return EarlierAttempt(self.at, reply)
+
+
+class HandOver(Form):
+    """The platform has sent the operation itself, and will not send it again."""
+
+    idempotency_key: str
+    key_id: str = Field(description="The gateway key id, or client id, that it was sent with.")
+    first_sent_at: Moment
+    attempts: list[PlatformAttempt] = Field([], max_length=MAX_ATTEMPTS)
+
+
+class Envelope(Form):
+    gateway: str = Field(description="A name under `[gateways]` in the configuration.")
+    kind: Literal["deposit", "withdrawal"]
+    body: Document = Field(
+        description="The gateway's own JSON. A string is kept byte for byte. An object is "
+        "serialised once; handed over as one, it cannot be retried."
+    )
+    deadline: Moment | None = Field(None, description="If still open then, it joins the queue.")
+    sent: HandOver | None = None
+
+    def read(self, gateways: Mapping[str, Gateway]) -> Submission:
+        gateway, kind, body = gateways.get(self.gateway), Kind(self.kind), bytes_of(self.body)
+        if gateway is None:
+            template = N_("There is no such gateway. The configuration has: %(names)s.")
+            raise InvalidInput("gateway", template, names=", ".join(gateways) or "-")
+        if len(body) > gateway.profile.max_body_bytes:
+            template = N_("The body is larger than %(limit)s bytes.")
+            raise BodyTooLarge("body", template, limit=gateway.profile.max_body_bytes)
+        payment = gateway.read_payment(kind, body)
+        if self.sent is None:
+            return Submission(gateway, kind, payment, body, deadline=self.deadline)
+        attempts = [attempt.read(gateway, kind) for attempt in self.sent.attempts]
+        sent = Sent(self.sent.idempotency_key, self.sent.key_id, self.sent.first_sent_at, attempts)
+        is_exact = isinstance(self.body, str)
+        return Submission(gateway, kind, payment, body, is_exact, self.deadline, sent)
+
+
+class BodyTooLarge(InvalidInput):
+    pass
+
+
+def bytes_of(document: str | dict[str, Any]) -> bytes:
+    return document.encode() if isinstance(document, str) else strict_json.dumps(document)
+
+
+def faults_in(error: ValidationError) -> list[InvalidInput]:
+    """Each names its field. None repeats the value, which may be personal."""
+    return [
+        InvalidInput(
+            ".".join(map(str, fault["loc"]))[:_MAX_FIELD_CHARS] or "request",
+            _REWORDED.get(fault["type"], fault["msg"].removesuffix(".") + "."),
+        )
+        for fault in error.errors()[:_MAX_FAULTS]
+    ]

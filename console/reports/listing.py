@@ -1,0 +1,60 @@
+"""Operations for a platform's own code: by id, or a filtered list with the newest first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Text, cast, select, tuple_
+
+from console.domain.refusals import NotFound
+from console.domain.search_terms import normalize
+from console.domain.states import State
+from console.domain.text import N_, InvalidInput
+from console.store.tables.history import Term
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    operations: Sequence[Operation]
+    next_cursor: str | None
+
+
+def find_operation(reading: Reading, operation_id: str) -> Operation:
+    operation = reading.get(Operation, operation_id) if operation_id.isprintable() else None
+    if operation is None:
+        raise NotFound(operation_id)
+    return operation
+
+
+def list_operations(
+    reading: Reading,
+    *,
+    limit: int,
+    external_id: str | None = None,
+    state: State | None = None,
+    trace_id: str | None = None,
+    cursor: str | None = None,
+) -> Listing:
+    query = select(Operation)
+    if external_id is not None:
+        query = query.where(Operation.external_id == external_id)
+    if trace_id is not None:
+        traced = select(Term.operation_id).where(
+            Term.term == normalize(trace_id), Term.attempt_number.is_not(None)
+        )
+        query = query.where(Operation.id.in_(traced))
+    if state is not None:
+        # Beside an id, the cast keeps SQLite from walking every operation in that state.
+        is_narrow = external_id is not None or trace_id is not None
+        query = query.where(
+            (cast(Operation.state, Text) if is_narrow else Operation.state) == state
+        )
+    if cursor is not None:
+        created_at = reading.scalar(select(Operation.created_at).where(Operation.id == cursor))
+        if created_at is None:
+            raise InvalidInput("cursor", N_("This is not the next_cursor of an earlier page."))
+        query = query.where(tuple_(Operation.created_at, Operation.id) < (created_at, cursor))
+    newest_first = query.order_by(Operation.created_at.desc(), Operation.id.desc())
+    found = reading.scalars(newest_first.limit(limit + 1)).all()
+    return Listing(found[:limit], found[limit - 1].id if len(found) > limit else None)
