@@ -1,0 +1,1 @@
+"""Sample data and a stand-in platform, on sandbox gateways."""

@@ -1,0 +1,133 @@
+"""The demo's past: a few hours of operations that really go through the worker and the sandbox."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from console.approvals.requests import digest_of
+from console.demo import stories
+from console.demo.stage import Stage
+from console.demo.stories import Story
+from console.domain.states import Kind, State
+from console.operations import actions, decisions, reserves
+from console.operations.intake import Submission, submit
+from console.store.changes import By
+from console.store.tables.operations import Operation
+from console.worker.worker import Worker
+
+PAST_S = 4 * 3600
+_ROUNDS = 24
+_PLATFORM = By("demo-platform")
+_EVERY_ROUND = (*[stories.PAID] * 2, stories.DEPOSITED, stories.PAID_SLOWLY)
+# Two a round and gateway: five failures in a row would open the breaker.
+_IN_TURN = (
+    (stories.UNAVAILABLE, stories.REVIEWED),
+    (stories.PAID_AT_LAST, stories.WRONG_DOCUMENT),
+    (stories.BEHIND_BAD_PROXY, stories.FAILED),
+    (stories.REVIEWED, stories.SHORT_OF_BALANCE),
+    (stories.STALLED, stories.WAITS_FOR_PAYER),
+    (stories.DROPPED, stories.RETURNED),
+    (stories.BLOCKED, stories.REVIEWED_LARGE),
+    (stories.PAID_SHORT, stories.TOO_LARGE),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    trace_id: str  # of an unknown withdrawal, which a retry will pay
+    left_unfunded: str  # a reissue whose reserve the stand-in platform leaves to finance
+
+
+def live_through_history(stage: Stage) -> History:
+    """Ends with the stage's clock at the present."""
+    return asyncio.run(_Past(stage).live())
+
+
+class _Past:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._runtime = stage, stage.runtime
+        self._worker = Worker(stage.runtime)
+        self._support = stage.team["support"].actor
+
+    async def live(self) -> History:
+        round_s = (PAST_S - 600) / _ROUNDS
+        for number in range(_ROUNDS):
+            for turn, gateway in enumerate(self._stage.sandboxes):
+                await self._tell(gateway, _EVERY_ROUND)
+                await self._tell(gateway, _IN_TURN[(number + 3 * turn) % len(_IN_TURN)])
+            self._stage.clock.behind_s = PAST_S - (number + 1) * round_s
+        unfunded = await self._let_people_act()
+        await self._tell("dracma", (stories.TIMED_OUT, stories.TIMED_OUT))
+        await self._tell("dracma", (stories.PAID,))
+        (latest,) = await self._tell("dracma", (stories.UNAVAILABLE,))
+        await self._tell("dracma", (stories.PAID,))
+        self._stage.sandboxes["dracma"].plant(
+            Kind.WITHDRAWAL, "wdr_sent_by_another_system", "under_review", reasons=("new_device",)
+        )
+        self._stage.clock.behind_s = 0
+        await self._work()
+        await self._worker.aclose()
+        return History(latest.trace_id or latest.external_id, unfunded)
+
+    async def _let_people_act(self) -> str:
+        cancelled, waiting = await self._tell("dracma", [stories.REVIEWED] * 2)
+        paid, unfunded, corrected = await self._tell("dracma", [stories.WRONG_DOCUMENT] * 3)
+        self._approve(self._cancel(cancelled))
+        self._cancel(waiting)
+        self._reissue(corrected, document="123.456.789-09")
+        for operation in (paid, unfunded):
+            self._approve(self._reissue(operation))
+        reserves.answer(self._runtime, self._successor(paid), reserved=True, by=_PLATFORM)
+        await self._work()
+        return self._successor(unfunded)
+
+    async def _tell(self, gateway_name: str, told: Sequence[Story]) -> list[Operation]:
+        gateway, made = self._runtime.gateways[gateway_name], []
+        for story in told:
+            sample = self._stage.samples.make(gateway_name, story.kind, story.amount_minor)
+            story.arrange(self._stage.sandboxes[gateway_name], sample)
+            payment = gateway.read_payment(sample.kind, sample.body)
+            submission = Submission(gateway, sample.kind, payment, sample.body)
+            made.append(submit(self._runtime, submission, _PLATFORM).operation)
+        await self._work()
+        while any(self._now(operation).state is State.SENDING for operation in made):
+            self._stage.clock.behind_s -= 1.5
+            await self._work()
+        return [self._now(operation) for operation in made]
+
+    async def _work(self) -> None:
+        while await self._worker.step():
+            pass
+
+    def _now(self, operation: Operation) -> Operation:
+        with self._runtime.store.read() as reading:
+            return reading.get_one(Operation, operation.id)
+
+    def _successor(self, operation: Operation) -> str:
+        return self._now(operation).successor_id or ""
+
+    def _cancel(self, operation: Operation) -> actions.Done:
+        return actions.cancel(
+            self._runtime,
+            self._support,
+            operation.id,
+            version=self._now(operation).version,
+            reason="Sample: the customer would rather keep the balance.",
+        )
+
+    def _reissue(self, operation: Operation, **changes: str) -> actions.Done:
+        return actions.reissue(
+            self._runtime,
+            self._support,
+            operation.id,
+            version=self._now(operation).version,
+            reason="Sample: the customer's registration has been corrected.",
+            changes=changes,
+        )
+
+    def _approve(self, done: actions.Done) -> None:
+        request_id = done.approval_id or ""
+        with self._runtime.store.read() as reading:
+            digest = digest_of(reading, decisions.load(reading, request_id))
+        approver = self._stage.team["finance1"].actor
+        decisions.approve(self._runtime, approver, request_id, digest=digest)

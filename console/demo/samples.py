@@ -1,0 +1,77 @@
+"""Payments of customers who plainly do not exist."""
+
+import itertools
+import uuid
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from stdnum.br import cpf
+
+from console.domain import strict_json
+from console.domain.money import from_minor
+from console.domain.states import Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    gateway: str  # the demo's gateways are named after their profiles
+    kind: Kind
+    external_id: str
+    body: bytes
+
+
+class Samples:
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self._customers = itertools.count(1001)
+
+    def make(
+        self, gateway: str, kind: Kind = Kind.WITHDRAWAL, amount_minor: int | None = None
+    ) -> Sample:
+        number = next(self._customers)
+        prefix = "wdr" if kind is Kind.WITHDRAWAL else "dep"
+        external_id = f"{prefix}_{uuid.UUID(int=self.random.getrandbits(128), version=4)}"
+        amount_minor = amount_minor or self._usual_amount()
+        body = _BODIES[gateway](kind, number, amount_minor)
+        return Sample(
+            gateway, kind, external_id, strict_json.dumps({"external_id": external_id} | body)
+        )
+
+    def _usual_amount(self) -> int:
+        """Mostly a few hundred reais, and never enough to need a second approver."""
+        reais = min(9_000, 20 + round(self.random.lognormvariate(5.2, 1.1)))
+        return reais * 100 + self.random.choice((0, 0, 0, 50, 90))
+
+
+def _document(number: int) -> str:
+    """Valid, so that the gateway takes it, and all zeros but for the customer's number."""
+    candidates = (f"{number:09}{digits:02}" for digits in range(100))
+    return next(filter(cpf.is_valid, candidates))
+
+
+def _dracma_body(kind: Kind, number: int, amount_minor: int) -> dict[str, Any]:
+    document = _document(number)
+    body: dict[str, Any] = {
+        "method": "pix",
+        "amount": {"value": amount_minor, "currency": "BRL"},
+        "player": {
+            "external_ref": f"u-{number}",
+            "name": f"Cliente Exemplo {number}",
+            "email": f"cliente{number}@mail.example",
+            "document": {"type": "cpf", "number": document},
+        },
+    }
+    if kind is Kind.WITHDRAWAL:
+        body["destination"] = {"pix": {"key_type": "cpf", "key": document}}
+    return body
+
+
+def _token_body(kind: Kind, number: int, amount_minor: int) -> dict[str, Any]:
+    document = _document(number)
+    customer = {"id": f"u-{number}", "name": f"Cliente Exemplo {number}", "document": document}
+    body: dict[str, Any] = {"amount": from_minor(amount_minor), "customer": customer}
+    return body | {"pix_key": document} if kind is Kind.WITHDRAWAL else body
+
+
+_BODIES = {"dracma": _dracma_body, "token": _token_body}

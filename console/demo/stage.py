@@ -1,0 +1,104 @@
+"""A throwaway installation: two sandbox gateways, a database, and people to sign in as."""
+
+import secrets
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from random import Random
+from typing import Any
+
+from console.access.people import add_person
+from console.config import Settings
+from console.demo.samples import Samples
+from console.domain.actors import Actor, Role, Via
+from console.domain.clock import after
+from console.runtime import Runtime, open_runtime, open_store
+from console.sandbox import PROFILES, Sandbox, create_sandbox
+from console.sandbox.server import SandboxServer
+from console.store import schema
+
+DEMO = Actor("demo", via=Via.COMMAND)
+_TOKEN_LIFE_S = 20
+# Short enough that a visitor sees each action through within a minute.
+SHORT_WAITS = {
+    "timeout_s": 2,
+    "max_attempts": 3,
+    "backoff_first_s": 0.5,
+    "backoff_max_s": 5,
+    "poll_first_s": 2,
+    "quiet_period_s": 20,
+    "sweep_interval_s": 15,
+}
+_TEAM = {
+    "support": Role.SUPPORT,
+    "finance1": Role.FINANCE,
+    "finance2": Role.FINANCE,
+    "admin": Role.ADMIN,
+}
+
+
+class RewoundClock:
+    """The real time, less `behind_s`: a past can be lived through in seconds."""
+
+    def __init__(self, behind_s: float) -> None:
+        self.behind_s = behind_s
+
+    def __call__(self) -> datetime:
+        return after(datetime.now(UTC), -self.behind_s)
+
+
+@dataclass(frozen=True, slots=True)
+class SignIn:
+    actor: Actor
+    password: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    runtime: Runtime
+    clock: RewoundClock
+    sandboxes: Mapping[str, Sandbox]
+    team: Mapping[str, SignIn]
+    samples: Samples
+
+
+@contextmanager
+def open_stage(behind_s: float = 0) -> Iterator[Stage]:
+    """Everything is deleted when the block ends."""
+    clock = RewoundClock(behind_s)
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="payops-demo-"))
+        sandboxes = {
+            name: create_sandbox(name, clock=clock, token_life_s=_TOKEN_LIFE_S) for name in PROFILES
+        }
+        gateways = {
+            name: _gateway(sandbox, stack.enter_context(SandboxServer(sandbox)))
+            for name, sandbox in sandboxes.items()
+        }
+        gateways["token"]["token_life_s"] = _TOKEN_LIFE_S
+        settings = Settings(
+            database_url=f"sqlite:///{folder}/demo.db",
+            secret_key=secrets.token_urlsafe(32),
+            require_mfa=False,
+            gateways=gateways,
+        )
+        empty = open_store(settings)
+        schema.upgrade(empty)
+        empty.close()
+        runtime = open_runtime(settings, clock=clock)
+        stack.callback(runtime.store.close)
+        team = {name: _hire(runtime, name, role) for name, role in _TEAM.items()}
+        yield Stage(runtime, clock, sandboxes, team, Samples(Random()))
+
+
+def _gateway(sandbox: Sandbox, server: SandboxServer) -> dict[str, Any]:
+    credentials = {"key_id": sandbox.key_id, "secret": sandbox.secret}
+    return {"profile": sandbox.profile, "base_url": server.base_url, **credentials, **SHORT_WAITS}
+
+
+def _hire(runtime: Runtime, name: str, role: Role) -> SignIn:
+    password = secrets.token_hex(8)
+    person = add_person(runtime, DEMO, f"{name}@payops.example", [role], password)
+    return SignIn(Actor(person.email, person.id, frozenset({role})), password)
