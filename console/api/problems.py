@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 import structlog
-from flask import Response
+from flask import Response, g
 from pydantic import BaseModel, Field
 from werkzeug.exceptions import HTTPException
 
@@ -77,14 +77,10 @@ def problem_for(error: Exception) -> Response:
         status=status.value,
         code=known.problem_code,
         detail=known.description or status.description,
-        trace_id=secrets.token_hex(16),
+        trace_id=g.setdefault("trace_id", secrets.token_hex(16)),
         errors=known.errors,
     )
-    facts = problem.model_dump(include={"status", "code", "trace_id"})
-    if status >= 500:
-        _log.error("api_error", exc_info=error, **facts)
-    else:
-        _log.info("api_problem", **facts)
+    _log.info("api_problem", code=problem.code, trace_id=problem.trace_id)
     return Response(problem.model_dump_json(), status.value, known.headers, mimetype=MEDIA_TYPE)
 
 

@@ -20,8 +20,7 @@ from console.reports import listing
 from console.store.changes import By
 
 blueprint = Blueprint("api", __name__)
-blueprint.register_error_handler(Exception, problem_for)
-# For errors that no route sees, such as a wrong path or method.
+# The application's own handler calls this, also for a path or method that no route has.
 blueprint.record_once(lambda state: state.app.extensions.update(api_error=problem_for))
 
 
@@ -148,5 +147,4 @@ def _description() -> object:
 
 
 def _json(document: object, status: int = 200) -> Response:
-    headers = {"Cache-Control": "no-store"}
-    return Response(strict_json.dumps(document), status, headers, mimetype="application/json")
+    return Response(strict_json.dumps(document), status, mimetype="application/json")

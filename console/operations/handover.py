@@ -51,13 +51,17 @@ class Sent:
         return min([self.first_sent_at, *(attempt.at for attempt in self.attempts)])
 
 
+def is_key_id(text: str) -> bool:
+    return 0 < len(text) <= _MAX_KEY_ID_LENGTH and text.isprintable() and text == text.strip()
+
+
 def check_sent(sent: Sent, gateway: Gateway, now: datetime, *, has_body: bool) -> None:
     key = sent.idempotency_key
     if key is None and has_body:
         raise InvalidInput("sent.idempotency_key", N_("This is required."))
     if key is not None and not gateway.profile.is_valid_key(key):
         raise InvalidInput("sent.idempotency_key", N_("The gateway would not accept this key."))
-    if not (0 < len(sent.key_id) <= _MAX_KEY_ID_LENGTH and sent.key_id.isprintable()):
+    if not is_key_id(sent.key_id):
         raise InvalidInput("sent.key_id", N_("This is not a key id."))
     # A later date would make the key look younger than it is.
     if sent.first_sent_at > after(now, _CLOCK_SKEW_S):

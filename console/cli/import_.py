@@ -1,0 +1,97 @@
+"""payops import"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from console.cli.context import operator, runtime
+from console.domain.money import from_minor
+from console.domain.states import Kind
+from console.operations.handover import is_key_id
+from console.operations.importing.columns import quoted
+from console.operations.importing.notation import CENTAVOS, COMMA, POINT, REAIS, Notation
+from console.operations.importing.run import Import
+from console.operations.importing.source import Source
+from console.operations.importing.times import DAY_FIRST, MONTH_FIRST
+
+
+def _text_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise click.BadParameter("There is no such encoding.") from None
+    return name
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--gateway", "name", required=True, help="Its name in the configuration.")
+@click.option("--key-id", required=True, help="The key id that the operations were sent with.")
+@click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
+@click.option("--kind", type=click.Choice([*map(str, Kind)]), help="For a file without the column.")
+@click.option("--encoding", default="utf-8-sig", show_default=True, callback=_text_encoding)
+@click.option(
+    "--decimal-mark", type=click.Choice([COMMA, POINT]), help="Where the file is unclear."
+)
+@click.option("--date-order", type=click.Choice([DAY_FIRST, MONTH_FIRST]), help="Likewise.")
+@click.option("--amount-unit", type=click.Choice([REAIS, CENTAVOS]), help="Likewise.")
+def command(
+    file: Path,
+    name: str,
+    key_id: str,
+    dry_run: bool,
+    kind: str | None,
+    encoding: str,
+    **notation: str | None,
+) -> None:
+    """Take over stuck operations from CSV or JSON Lines.
+
+    Stop sending them yourself first. Each is looked up, and none is sent until a person retries
+    it. Rows with errors are listed and left out, and the exit status is then 1. Running it again
+    changes nothing that is already stored.
+    """
+    opened = runtime()
+    if name not in opened.gateways:
+        names = ", ".join(opened.gateways) or "none"
+        raise click.BadParameter(f"The configuration has: {names}.", param_hint="--gateway")
+    if not is_key_id(key_id):
+        raise click.BadParameter("This is not a key id.", param_hint="--key-id")
+    if not file.is_file():
+        raise click.BadParameter("It is read twice, so it cannot be a pipe.", param_hint="FILE")
+    gateway, source = opened.gateways[name], Source(file, encoding)
+    job = Import(
+        opened, source, gateway, key_id, Kind(kind) if kind else None, Notation(**notation)
+    )
+    if source.ignored:
+        click.echo(f"Ignored columns: {', '.join(map(quoted, source.ignored))}", err=True)
+    if key_id != gateway.rules.key_id:
+        click.echo(
+            f"Note: {name} is configured with another key id. Retries and cancels will wait until "
+            "the gateway shows one of the operations that were sent with this one.",
+            err=True,
+        )
+    total = _work_through(job, dry_run)
+    money = f"{gateway.profile.currency} {from_minor(total['new_minor'])}"
+    click.echo(
+        f"{'Dry run, nothing stored. ' if dry_run else ''}Rows: {job.rows}. "
+        f"New: {total['new']} ({money}). Amended: {total['amended']}. "
+        f"Already stored: {total['repeated']}. Errors: {total['errors']}."
+    )
+    if total["errors"]:
+        sys.exit(1)
+
+
+def _work_through(job: Import, dry_run: bool) -> Counter[str]:
+    total: Counter[str] = Counter()
+    hidden = not sys.stderr.isatty()
+    wipe_bar = "" if hidden else "\r\033[K"
+    with click.progressbar(length=job.rows, file=sys.stderr, show_pos=True, hidden=hidden) as bar:
+        for batch in job.rehearse(operator()) if dry_run else job.run(operator()):
+            for error in batch.errors:
+                click.echo(f"{wipe_bar}line {error.line}: {error.message}", err=True)
+            total.update(new=batch.new, amended=batch.amended, repeated=batch.repeated)
+            total.update(new_minor=batch.new_minor, errors=len(batch.errors))
+            bar.update(batch.rows)
+    return total

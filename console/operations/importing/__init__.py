@@ -1,0 +1,1 @@
+"""Taking over stuck operations from a file of CSV or JSON Lines."""

@@ -1,0 +1,90 @@
+"""A row's texts, ids and amounts, with an eye for what a spreadsheet does to them."""
+
+import re
+from decimal import Decimal
+
+from stdnum.br import cnpj, cpf
+
+from console.domain.money import MINOR_PER_MAJOR, check_amount, parse_typed_amount, to_minor
+from console.domain.text import InvalidInput
+from console.operations.importing.columns import Column, quoted
+from console.operations.importing.notation import CENTAVOS, COMMA, POINT, Notation
+from console.operations.importing.source import Row
+
+_MARKS: dict[str | None, str] = {COMMA: ",", POINT: "."}
+_KEPT_AS_TEXT = re.compile(r"=\"(.*)\"|'(.*)")
+# 1,23457E+17; 12345.0; 1.234.567; and a number past Excel's 15 digits, the rest of them zeroed.
+_MANGLED = re.compile(
+    r"\d(?:[.,]\d+)?[eE]\+\d+|\d\.\d+E\d+|\d+[.,]0+|\d{1,3}(?:[.,]\d{3})+|[1-9]\d{14}0+"
+)
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+
+
+def text_in(row: Row, column: Column, max_length: int = 255) -> str | None:
+    value = row.cells.get(column)
+    if value is None:
+        return None
+    if type(value) not in (str, int):
+        raise InvalidInput(column, "This must be text.")
+    text = str(value)
+    if row.is_csv and (kept := _KEPT_AS_TEXT.fullmatch(text)):
+        text = kept[1] or kept[2] or ""
+    text = " ".join(text.split())
+    if len(text) > max_length:
+        raise InvalidInput(column, f"Use at most {max_length} characters.")
+    if not text.isprintable():
+        raise InvalidInput(column, "Remove the control characters.")
+    return text or None
+
+
+def id_in(row: Row, column: Column, vouched: str | None = None) -> str | None:
+    """The gateway would not find a mangled id, and its absence would give the reserve back."""
+    text = text_in(row, column, 128)
+    if row.is_csv and text and text != vouched and _MANGLED.fullmatch(row.cells[column]):
+        raise InvalidInput(
+            column,
+            f"{quoted(text)} looks like an id that a spreadsheet has turned into a number. "
+            'Export the column as text; if the id is right, write it as ="ID".',
+        )
+    return text
+
+
+def document_in(row: Row) -> str | None:
+    """Only for search, so a lost leading zero is put back, and a ruined one is left out."""
+    text = text_in(row, Column.DOCUMENT, 64)
+    if text is None or _SCIENTIFIC.fullmatch(text):
+        return None
+    for kind, length in ((cpf, 11), (cnpj, 14)):
+        if text.isdigit() and len(text) <= length and kind.is_valid(text.zfill(length)):
+            return text.zfill(length)
+    return text
+
+
+def amounts_in(row: Row, notation: Notation) -> dict[Column, int]:
+    """Every amount that the row states outside its body, in centavos."""
+    in_centavos = {
+        Column.AMOUNT: notation.amount_unit == CENTAVOS,
+        Column.AMOUNT_REAIS: False,
+        Column.AMOUNT_MINOR: True,
+    }
+    return {
+        column: _amount(column, row.cells[column], notation, is_minor)
+        for column, is_minor in in_centavos.items()
+        if column in row.cells
+    }
+
+
+def _amount(column: Column, value: object, notation: Notation, in_centavos: bool) -> int:
+    try:
+        if in_centavos:
+            # Even 125,00: whoever wrote that meant reais.
+            if not re.fullmatch(r"-?\d{1,20}", str(value), re.ASCII):
+                raise InvalidInput(column, "Centavos are written as digits alone.")
+            return check_amount(int(str(value)), column)
+        if isinstance(value, Decimal):
+            return check_amount(to_minor(value), column)
+        if type(value) is int:
+            return check_amount(value * MINOR_PER_MAJOR, column)
+        return parse_typed_amount(str(value), decimal_mark=_MARKS.get(notation.decimal_mark))
+    except InvalidInput as fault:
+        raise InvalidInput(column, f"{quoted(value)}: {fault.message}") from None

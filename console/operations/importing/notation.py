@@ -1,0 +1,96 @@
+"""How a file writes amounts and dates. The whole file decides, or an option does; never a guess."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from console.domain.text import InvalidInput
+from console.operations.importing.columns import Column, quoted
+from console.operations.importing.source import Row, RowError
+from console.operations.importing.times import DAY_FIRST, MONTH_FIRST, orders_of
+
+COMMA, POINT = "comma", "point"
+REAIS, CENTAVOS = "reais", "centavos"
+
+_EITHER_MARK = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
+_COMMA = re.compile(r"\D*(?:[\d.\s]+,\d+|\d+(?:\.\d{3}){2,})\D*")
+_POINT = re.compile(r"\D*(?:[\d,\s]+\.\d+|\d+(?:,\d{3}){2,})\D*")
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    """None where nothing in the file depends on it."""
+
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    amount_unit: str | None = None
+
+
+@dataclass(slots=True)
+class _Question:
+    option: str
+    answers: tuple[str, str]
+    doubt: str  # what an ambiguous value may be
+    shown: dict[str, tuple[int, Any]] = field(default_factory=dict)  # each answer's first witness
+    needed_by: tuple[int, Any] | None = None
+
+    def see(self, line: int, value: Any, answers: tuple[str, ...]) -> None:
+        """`answers` are those under which the value can be read, if they make a difference."""
+        if len(answers) == 1:
+            self.shown.setdefault(answers[0], (line, value))
+        elif answers:
+            self.needed_by = self.needed_by or (line, value)
+
+    def answer(self) -> str | None:
+        fix = " or ".join(f"{self.option} {answer}" for answer in self.answers)
+        if len(self.shown) > 1:
+            (line, value), (other_line, other) = self.shown.values()
+            mixed = f"{quoted(other)} is not written like {quoted(value)} on line {line}."
+            raise InvalidInput(f"line {other_line}", f"{mixed} Correct it, or give {fix}.")
+        if self.needed_by and not self.shown:
+            line, value = self.needed_by
+            unclear = f"{quoted(value)} is ambiguous: {self.doubt}, and no other row settles it."
+            raise InvalidInput(f"line {line}", f"{unclear} Give {fix}.")
+        return next(iter(self.shown), None)
+
+
+def survey(rows: Iterable[Row | RowError], given: Notation) -> tuple[Notation, int]:
+    """The notation, and the number of rows. Raises InvalidInput where it stays in doubt."""
+    mark = _Question("--decimal-mark", (COMMA, POINT), "its mark may be for thousands or decimals")
+    order = _Question("--date-order", (DAY_FIRST, MONTH_FIRST), "the day or the month may be first")
+    unit = _Question("--amount-unit", (REAIS, CENTAVOS), "it may be in reais or in centavos")
+    count = 0
+    for count, row in enumerate(rows, 1):  # noqa: B007
+        if isinstance(row, RowError):
+            continue
+        for column in (Column.AMOUNT, Column.AMOUNT_REAIS):
+            if isinstance(text := row.cells.get(column), str):
+                mark.see(row.line, text, _marks_of(text))
+        for column in (Column.FIRST_SENT_AT, Column.DEADLINE):
+            if isinstance(text := row.cells.get(column), str):
+                order.see(row.line, text, orders_of(text))
+        if (amount := row.cells.get(Column.AMOUNT)) is not None:
+            unit.see(row.line, amount, _units_of(str(amount), row))
+    notation = Notation(
+        given.decimal_mark or mark.answer(),
+        given.date_order or order.answer(),
+        given.amount_unit or unit.answer(),
+    )
+    return notation, count
+
+
+def _marks_of(text: str) -> tuple[str, ...]:
+    text = text[:64]
+    if _EITHER_MARK.fullmatch(text):
+        return COMMA, POINT
+    return (COMMA,) if _COMMA.fullmatch(text) else (POINT,) if _POINT.fullmatch(text) else ()
+
+
+def _units_of(text: str, row: Row) -> tuple[str, ...]:
+    """A platform's `amount` of 12550 is as often centavos as reais."""
+    if re.search(r"R\$|BRL|\d[.,]\d\d?(?!\d)", text[:64], re.IGNORECASE):
+        return (REAIS,)
+    # A second amount in the row turns a wrong unit into an error.
+    is_checked = Column.BODY in row.cells or Column.AMOUNT_MINOR in row.cells
+    return (REAIS, CENTAVOS) if not is_checked and re.fullmatch(r"[\d.,\s]+", text) else ()

@@ -1,0 +1,136 @@
+"""A row as a hand-over."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from typing import TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from console.domain import strict_json
+from console.domain.money import from_minor
+from console.domain.replies import Customer, Payment
+from console.domain.states import Kind
+from console.domain.text import InvalidInput
+from console.gateway import Gateway
+from console.operations.envelope import MAX_ATTEMPTS, PlatformAttempt, bytes_of, faults_in
+from console.operations.handover import EarlierAttempt, Sent, check_sent
+from console.operations.importing.cells import amounts_in, document_in, id_in, text_in
+from console.operations.importing.columns import Column, fold, quoted
+from console.operations.importing.notation import Notation
+from console.operations.importing.source import Row
+from console.operations.importing.times import read_time
+from console.operations.intake import Submission
+
+_KINDS = {
+    **dict.fromkeys(("withdrawal", "saque", "retirada"), Kind.WITHDRAWAL),
+    **dict.fromkeys(("deposit", "deposito"), Kind.DEPOSIT),
+}
+
+Value = TypeVar("Value")
+
+
+class _Attempts(BaseModel):
+    attempts: list[PlatformAttempt] = Field(max_length=MAX_ATTEMPTS)
+
+
+@dataclass(frozen=True, slots=True)
+class RowReader:
+    gateway: Gateway
+    key_id: str  # for rows that name none
+    kind: Kind | None  # the same
+    notation: Notation
+    zone: tzinfo
+    now: datetime
+
+    def read(self, row: Row) -> Submission:
+        """Raises InvalidInput."""
+        if (name := text_in(row, Column.GATEWAY)) and fold(name) != fold(self.gateway.name):
+            raise InvalidInput("gateway", f"{quoted(name)} is not the one that --gateway names.")
+        kind, given = self._kind(row), row.cells.get(Column.BODY)
+        if not isinstance(given, str | dict | None):
+            raise InvalidInput("body", "This must be a string or a JSON object.")
+        body = None if given is None else bytes_of(given)
+        payment = self._payment(row, kind, body)
+        first_sent_at = _required(self._time(row, Column.FIRST_SENT_AT), Column.FIRST_SENT_AT)
+        sent = Sent(
+            id_in(row, Column.IDEMPOTENCY_KEY, payment.external_id),
+            id_in(row, Column.KEY_ID, self.key_id) or self.key_id,
+            first_sent_at,
+            self._attempts(row, kind, first_sent_at),
+        )
+        check_sent(sent, self.gateway, self.now, has_body=body is not None)
+        deadline = self._time(row, Column.DEADLINE)
+        return Submission(self.gateway, kind, payment, body, isinstance(given, str), deadline, sent)
+
+    def _kind(self, row: Row) -> Kind:
+        text = text_in(row, Column.KIND)
+        kind = _KINDS.get(fold(text)) if text else self.kind
+        if kind is None:
+            fault = f"{quoted(text)} is neither" if text else "Give --kind, or a column that says"
+            raise InvalidInput("kind", f"{fault} withdrawal {'nor' if text else 'or'} deposit.")
+        if self.kind not in (None, kind):
+            raise InvalidInput("kind", f"{quoted(text)} is not the one that --kind names.")
+        return kind
+
+    def _payment(self, row: Row, kind: Kind, body: bytes | None) -> Payment:
+        currency, amounts = self.gateway.profile.currency, amounts_in(row, self.notation)
+        if (text_in(row, Column.CURRENCY) or currency).upper().replace("R$", "BRL") != currency:
+            raise InvalidInput("currency", f"The currency must be {currency}.")
+        if body is None:
+            amount_minor = _required(next(iter(amounts.values()), None), Column.AMOUNT)
+            payment = Payment(self._external_id(row), amount_minor, currency, _customer(row))
+        else:
+            payment = self.gateway.read_payment(kind, body)
+            if id_in(row, Column.EXTERNAL_ID, payment.external_id) not in (
+                None,
+                payment.external_id,
+            ):
+                raise InvalidInput("external_id", f"The body says {payment.external_id}.")
+        for column, amount_minor in amounts.items():
+            if amount_minor != payment.amount_minor:
+                other = "the body" if body else next(iter(amounts))
+                this, that = from_minor(amount_minor), from_minor(payment.amount_minor)
+                fault = f"It says {this} {currency}, but {other} says {that}."
+                if column is Column.AMOUNT and this == payment.amount_minor:
+                    fault += " If the column is in centavos, give --amount-unit centavos."
+                raise InvalidInput(column, fault)
+        return payment
+
+    def _external_id(self, row: Row) -> str:
+        external_id = _required(id_in(row, Column.EXTERNAL_ID), Column.EXTERNAL_ID)
+        if not self.gateway.profile.is_valid_external_id(external_id):
+            pattern = self.gateway.profile.external_id_pattern.pattern
+            raise InvalidInput("external_id", f"{quoted(external_id)} does not match {pattern}.")
+        return external_id
+
+    def _time(self, row: Row, column: Column) -> datetime | None:
+        text = text_in(row, column)
+        return read_time(column, text, self.notation.date_order, self.zone) if text else None
+
+    def _attempts(self, row: Row, kind: Kind, first_sent_at: datetime) -> list[EarlierAttempt]:
+        attempts = []
+        if (given := row.cells.get(Column.ATTEMPTS)) is not None:
+            if isinstance(given, str):
+                given = strict_json.loads(given.encode(), Column.ATTEMPTS)
+            try:
+                listed = _Attempts.model_validate({"attempts": given}).attempts
+            except ValidationError as error:
+                raise faults_in(error)[0] from None
+            attempts = [attempt.read(self.gateway, kind) for attempt in listed]
+        trace_id, said = text_in(row, Column.TRACE_ID, 128), text_in(row, Column.ERROR, 8192)
+        if trace_id or said:
+            noted = PlatformAttempt.model_construct(at=first_sent_at, error=said)
+            reply = replace(noted.read(self.gateway, kind).reply, trace_id=trace_id)
+            attempts.append(EarlierAttempt(first_sent_at, reply))
+        return attempts
+
+
+def _customer(row: Row) -> Customer:
+    ref, name = text_in(row, Column.CUSTOMER_REF, 128), text_in(row, Column.CUSTOMER_NAME)
+    return Customer(ref, name, document=document_in(row))
+
+
+def _required(value: Value | None, column: Column) -> Value:
+    if value is None:
+        raise InvalidInput(column, "This is required.")
+    return value

@@ -1,0 +1,150 @@
+"""A file as rows of named cells. It is read twice, and never held in memory."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from console.domain import strict_json
+from console.domain.text import InvalidInput
+from console.operations.envelope import MAX_ENVELOPE_BYTES
+from console.operations.importing.columns import Column, column_named, columns_named, fold
+
+_DELIMITERS = ";,\t|"
+_LINES_ABOVE_HEADER = 50
+_MAX_IGNORED = 50
+_TOTAL = re.compile(r"(sub)?tota(l|is)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    cells: dict[Column, Any]  # none is empty; from CSV, each is text
+    is_csv: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RowError:
+    line: int
+    message: str
+
+
+class Source:
+    """Raises InvalidInput for a file that cannot be read as a whole."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.path, self._encoding = path, encoding
+        self.ignored: dict[str, None] = {}  # the names of columns that mean nothing to us
+
+    def __iter__(self) -> Iterator[Row | RowError]:
+        lines = self._lines()
+        top = list(islice(lines, _LINES_ABOVE_HEADER))
+        first = next((line.strip() for line in top if line.strip()), "")
+        if first.startswith("{"):
+            return self._json_rows(chain(top, lines))
+        for index, line in enumerate(top):
+            if delimiter := _delimiter_of_header(line):
+                return self._csv_rows(chain(top[index:], lines), delimiter, above=index)
+        raise InvalidInput(
+            "file",
+            "It is neither JSON Lines, with one object on each line, nor CSV with a header that "
+            "names external_id or body.",
+        )
+
+    def _lines(self) -> Iterator[str]:
+        try:
+            with self.path.open(encoding=self._encoding, newline="") as file:
+                lines = iter(lambda: file.readline(MAX_ENVELOPE_BYTES + 1), "")
+                for number, line in enumerate(lines, 1):
+                    if len(line) > MAX_ENVELOPE_BYTES:
+                        too_long = f"It is longer than {MAX_ENVELOPE_BYTES} characters."
+                        raise InvalidInput(f"line {number}", too_long)
+                    yield line
+        except UnicodeError:
+            raise InvalidInput(
+                "file",
+                f"It is not {self._encoding} text. Save it as CSV UTF-8, or name its encoding with "
+                "--encoding: Excel's plain CSV is cp1252.",
+            ) from None
+
+    def _json_rows(self, lines: Iterator[str]) -> Iterator[Row | RowError]:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                document = strict_json.loads(line.encode(), "row")
+                if not isinstance(document, dict):
+                    raise InvalidInput("row", "Each line must be one JSON object.")
+                sent = document.pop("sent") if isinstance(document.get("sent"), dict) else {}
+                columns = self._columns([*document, *sent])
+            except InvalidInput as fault:
+                yield RowError(number, str(fault))
+            else:
+                yield Row(number, _cells(columns, [*document.values(), *sent.values()]), False)
+
+    def _csv_rows(
+        self, lines: Iterator[str], delimiter: str, above: int
+    ) -> Iterator[Row | RowError]:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        line = above + 1
+        try:
+            header = next(reader)
+            columns = self._columns(header)
+            line = above + reader.line_num + 1
+            for values in reader:
+                if values != header and not _is_filler(values):
+                    yield _csv_row(line, columns, values, delimiter)
+                line = above + reader.line_num + 1
+        except csv.Error as error:
+            broken = f"The CSV is broken from here on ({error}). Check this row's quotes."
+            raise InvalidInput(f"line {line}", broken) from None
+
+    def _columns(self, names: Sequence[str]) -> list[Column | None]:
+        columns = columns_named(names)
+        for name, column in zip(names, columns, strict=True):
+            if column is None and name.strip() and len(self.ignored) < _MAX_IGNORED:
+                self.ignored[name] = None
+        return columns
+
+
+def _delimiter_of_header(line: str) -> str | None:
+    for delimiter in _DELIMITERS:
+        named = {column_named(name) for name in line.split(delimiter)} - {None}
+        if len(named) > 1 and named & {Column.EXTERNAL_ID, Column.BODY}:
+            return delimiter
+    return None
+
+
+def _is_filler(values: Sequence[str]) -> bool:
+    """A blank row, or a sum under the table."""
+    filled = [text for value in values if (text := value.strip())]
+    if not filled or not _TOTAL.match(filled[0]):
+        return not filled
+    # A row whose id only starts like that also has a date.
+    return len(filled) <= 2 and not any(char.isdigit() for char in fold(filled[0]))
+
+
+def _csv_row(
+    line: int, columns: Sequence[Column | None], values: Sequence[str], delimiter: str
+) -> Row | RowError:
+    spare = values[len(columns) :]
+    # Between commas, even an empty spare cell may come of 125,50 having been split in two.
+    if len(values) < len(columns) or any(spare) or (spare and delimiter == ","):
+        return RowError(
+            line,
+            f"row: It has {len(values)} cells, and the header has {len(columns)}. "
+            f"A cell that holds {delimiter!r} needs quotes around it.",
+        )
+    return Row(line, _cells(columns, values), True)
+
+
+def _cells(columns: Sequence[Column | None], values: Sequence[Any]) -> dict[Column, Any]:
+    cells = {}
+    for column, value in zip(columns, values, strict=False):
+        text = value.strip() if isinstance(value, str) else value
+        if column and text not in (None, ""):
+            cells[column] = value if column is Column.BODY else text  # a body keeps every byte
+    return cells
