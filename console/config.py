@@ -5,9 +5,10 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 from zoneinfo import available_timezones
 
+import httpx
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -40,6 +41,9 @@ _DEFAULT_DATABASE = "sqlite:///payops.db"
 _PREFIX = "PAYOPS_"
 _PATH_VARIABLE = "PAYOPS_CONFIG"
 _YEAR_S = 366 * 86_400
+_PLACEHOLDER = re.compile(
+    r"at.least.32|(change|replace).?(me|this|with)|placeholder|your.?secret|^<.*>$|\$[({]\w", re.I
+)
 
 
 class ConfigError(Exception):
@@ -47,22 +51,33 @@ class ConfigError(Exception):
 
 
 def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    try:
+        parts = httpx.URL(url)
+        valid = parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16
+    except (httpx.InvalidURL, ValueError):  # their messages quote it, and it may be a secret
+        valid = False
+    if not valid or " " in url:
         raise ValueError("must be an http:// or https:// address")
     return url
 
 
+def _origin(url: str) -> str:
+    if httpx.URL(_web_address(url)).raw_path != b"/" or "#" in url or "@" in url:
+        raise ValueError("must be a host alone, such as https://payops.example")
+    return url
+
+
 def _private_channel(url: str) -> str:
-    if urlsplit(_web_address(url)).scheme == "http" and not is_loopback(url):
+    if httpx.URL(_web_address(url)).scheme == "http" and not is_loopback(url):
         raise ValueError("must be https://, unless it is on loopback")
     return url
 
 
 def _strong_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value()
-    if len(text) < 32 or len(set(text)) < 8:
-        raise ValueError("must be at least 32 random characters; `payops init` makes one")
+    repeats_itself = text in (text * 2)[1:-1]
+    if len(text) < 32 or len(set(text)) < 8 or repeats_itself or _PLACEHOLDER.search(text):
+        raise ValueError("must be at least 32 random characters, as from `openssl rand -hex 32`")
     return key
 
 
@@ -150,7 +165,7 @@ class Settings(BaseSettings):
     database_url: str = Field(_DEFAULT_DATABASE, repr=False)
     secret_key: StrongKey
     previous_secret_keys: list[StrongKey] = []
-    public_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    public_url: Annotated[str, AfterValidator(_origin)] | None = None
     trusted_proxies: Count = 0
     require_mfa: bool = True
     time_zone: str = "America/Sao_Paulo"
@@ -171,7 +186,7 @@ class Settings(BaseSettings):
         except (ArgumentError, ValueError):
             raise ValueError("is not a database address") from None
         on_disk = url.drivername == "sqlite" and url.database not in (None, "", ":memory:")
-        if not on_disk and url.drivername != "postgresql+psycopg":
+        if not (on_disk and not url.query) and url.drivername != "postgresql+psycopg":
             raise ValueError("must be sqlite:///FILE or postgresql+psycopg://...")
         return text
 
@@ -196,7 +211,7 @@ class Settings(BaseSettings):
 
     @property
     def is_https(self) -> bool:
-        return (self.public_url or "").startswith("https://")
+        return (self.public_url or "").lower().startswith("https://")
 
     def link(self, path: str) -> str:
         return (self.public_url or "").rstrip("/") + path
@@ -223,7 +238,11 @@ def load_settings() -> Settings:
             problems = [_describe(problem) for problem in error.errors()]
         except EnvironmentValueError as error:
             problems = [str(error)]
-    where = path if values else f"the environment (no {path} here; `payops init` writes one)"
+    where = (
+        f"{path} or the environment"
+        if path.exists()
+        else f"the environment (no {path} here; `payops init` writes one)"
+    )
     raise ConfigError("\n  ".join([f"Cannot use the configuration in {where}:", *problems]))
 
 

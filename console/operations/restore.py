@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import delete, or_, select, update
 
 from console.approvals.requests import close_request
 from console.audit.record import record
+from console.config import ConfigError
 from console.domain.actors import Actor
 from console.domain.causes import Cause
 from console.domain.clock import after
@@ -13,6 +14,8 @@ from console.domain.rules import Rules
 from console.domain.states import OPEN, Kind, Origin, State
 from console.runtime import Runtime
 from console.store.changes import By, move, note
+from console.store.schema import clear_backup_mark
+from console.store.tables.access import Session
 from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.tables.bulk import BulkRun, RunStatus
 from console.store.tables.control import HoldReason
@@ -27,10 +30,6 @@ from console.tracking.progress import advance, void_request
 from console.tracking.schedule import look_now
 
 _CHUNK = 500
-
-
-class GatewayMissing(Exception):
-    """Open operations belong to a gateway that the configuration lacks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +59,15 @@ def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
         unfinished = (RunStatus.PREVIEW, RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING)
         runs = update(BulkRun).where(BulkRun.status.in_(unfinished))
         tx.execute(runs.values(status=RunStatus.ABANDONED, ended_at=tx.now))
+        tx.execute(delete(Session))  # some of them were ended after the backup
+        clear_backup_mark(tx.connection())
         record(tx, actor, "restore", operations=doubted, requests=len(requests))
         return Restored(doubted, len(requests))
 
 
 def _rules_of(runtime: Runtime, operation: Operation) -> Rules:
     if operation.gateway not in runtime.gateways:
-        raise GatewayMissing(
+        raise ConfigError(
             f"The database has open operations at [gateways.{operation.gateway}], "
             "which the configuration lacks. Add it, then run this again."
         )

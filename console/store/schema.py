@@ -1,19 +1,21 @@
 """Creating the database, migrating it, and refusing one that does not match this code."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, exc, insert, inspect, select, text
 
 from console.store import engines
-from console.store.store import Store, reporting_unavailable
+from console.store.store import Store, StoreUnavailable, reporting_unavailable
 from console.store.tables.audit import ChainKey
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
+# In the file's header, so it travels with any copy and needs no table.
+MARK_AS_BACKUP = "PRAGMA user_version=1"
 
 
 class SchemaMismatch(Exception):
@@ -26,18 +28,27 @@ def alembic_config(connection: Connection | None = None) -> Config:
     return config
 
 
-def revisions() -> list[str]:
+@cache
+def revisions() -> tuple[str, ...]:
     """Oldest first."""
     scripts = ScriptDirectory.from_config(alembic_config())
-    return [script.revision for script in scripts.walk_revisions()][::-1]
+    return tuple(script.revision for script in scripts.walk_revisions())[::-1]
+
+
+def sqlite_file(store: Store) -> Path:
+    return Path(str(store.engine.url.database))
 
 
 def upgrade(store: Store, revision: str = "head") -> None:
-    if store.is_sqlite:
-        Path(str(store.engine.url.database)).touch(mode=0o600)
+    """All or nothing, and one process at a time."""
+    if store.is_sqlite and not (file := sqlite_file(store)).exists():
+        try:
+            file.touch(mode=0o600)
+        except OSError as error:
+            raise StoreUnavailable(f"cannot create {file}: {error.strerror}") from None
+    current_revision(store)
     with reporting_unavailable(), store.engine.connect() as connection:
         engines.begin_writing(connection, engines.ServerClock())
-        _refuse_if_newer(_revision_of(connection))
         command.upgrade(alembic_config(connection), revision)
         if connection.scalar(select(ChainKey.key)) is None:
             connection.execute(insert(ChainKey).values(id=1, key=os.urandom(32)))
@@ -46,27 +57,52 @@ def upgrade(store: Store, revision: str = "head") -> None:
 
 def check(store: Store) -> None:
     """Raises SchemaMismatch, or WrongKey if the secret key does not open the database."""
-    current = None
-    # Connecting would leave an empty SQLite file behind.
-    if not store.is_sqlite or Path(str(store.engine.url.database)).exists():
-        with reporting_unavailable(), store.engine.connect() as connection:
-            current = _revision_of(connection)
-    _refuse_if_newer(current)
+    current = current_revision(store)
     if current is None:
         raise SchemaMismatch("The database has not been created. Run `payops db upgrade`.")
+    if _is_backup(store):
+        raise SchemaMismatch(
+            "This database is a backup, and has forgotten what was sent and cancelled since. "
+            "Run `payops db restored`."
+        )
     if current != revisions()[-1]:
         raise SchemaMismatch("The database is older than this code. Run `payops db upgrade`.")
     with store.read():
         pass
 
 
-def _revision_of(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
-
-
-def _refuse_if_newer(current: str | None) -> None:
+def current_revision(store: Store) -> str | None:
+    """None before the database is created. Refuses one that this code cannot migrate."""
+    # Connecting would leave an empty SQLite file behind.
+    if store.is_sqlite and not sqlite_file(store).exists():
+        return None
+    try:
+        with reporting_unavailable(), store.engine.connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            current: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    except exc.DatabaseError as error:
+        if not store.is_sqlite:
+            raise StoreUnavailable(str(error.orig).partition("\n")[0]) from error
+        raise SchemaMismatch(
+            f"{sqlite_file(store)} cannot be read: {error.orig}. "
+            "Check database_url, or run `payops db restore BACKUP`."
+        ) from error
     if current is not None and current not in revisions():
         raise SchemaMismatch(
             f"The database (schema {current}) is newer than this code. Install the newer release "
             "with `pip install --upgrade`, or go back with `payops db restore BACKUP`."
         )
+    return current
+
+
+def clear_backup_mark(connection: Connection) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA user_version=0")
+
+
+def _is_backup(store: Store) -> bool:
+    if not store.is_sqlite:
+        return False
+    with reporting_unavailable(), store.engine.connect() as connection:
+        return bool(connection.exec_driver_sql("PRAGMA user_version").scalar())

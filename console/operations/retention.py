@@ -1,0 +1,127 @@
+"""Removing personal data from operations that closed long ago. Amounts and ids stay."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, exists, select, update
+
+from console.audit.record import record
+from console.domain.actors import Actor
+from console.domain.states import OPEN
+from console.domain.text import N_, InvalidInput
+from console.runtime import Runtime
+from console.store.batches import Key, among, keys_in_batches
+from console.store.store import Store
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.bulk import BulkItem, BulkRun, RunStatus
+from console.store.tables.history import Attempt, Change, Event, Term
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading, Transaction
+
+_OPERATIONS = Operation.metadata.tables[Operation.__tablename__]
+_TERMS = Term.metadata.tables[Term.__tablename__]
+_PERSONAL = (
+    "customer_key",
+    "customer_ref",
+    "customer_name",
+    "customer_document",
+    "destination",
+    "body",
+    "gateway_object",
+    "problem",
+)
+
+
+@dataclass(slots=True)
+class Erasure:
+    erased: int = 0
+    still_needed: int = 0
+
+
+def erase(runtime: Runtime, actor: Actor, older_than_days: int, *, dry_run: bool) -> Erasure:
+    """In batches, each with its audit entry. Running it again finishes an interrupted run."""
+    store, period = runtime.store, timedelta(days=older_than_days)
+    _refuse_short_period(runtime, period)
+    cutoff, erasure = store.clock() - period, Erasure()
+    for keys in keys_in_batches(store, _OPERATIONS, *_long_closed(cutoff)):
+        with store.read() if dry_run else store.write() as session:
+            ids = _no_longer_needed(session, keys, cutoff)
+            if ids and isinstance(session, Transaction):
+                _erase(session, ids)
+                record(session, actor, "erase", operations=len(ids), days=older_than_days)
+        erasure.erased += len(ids)
+        erasure.still_needed += len(keys) - len(ids)
+    if not dry_run:
+        _erase_personal_terms(store)
+    return erasure
+
+
+def _refuse_short_period(runtime: Runtime, period: timedelta) -> None:
+    """While the gateway remembers a key, an operation closed without its word may yet turn up."""
+    for name, gateway in runtime.gateways.items():
+        retention = timedelta(seconds=gateway.rules.key_retention_s)
+        if period < retention:
+            raise InvalidInput(
+                "--older-than-days",
+                N_("Use %(days)s or more: the gateway %(gateway)s remembers a key that long."),
+                days=-(-retention // timedelta(days=1)),
+                gateway=name,
+            )
+
+
+def _long_closed(cutoff: datetime) -> tuple[ColumnElement[bool], ...]:
+    return (
+        Operation.erased_at.is_(None),
+        Operation.changed_at < cutoff,
+        # Not `IN`, which would take the index by state and sort all its rows for every batch.
+        Operation.state.not_in(sorted(OPEN)),
+    )
+
+
+def _no_longer_needed(reading: Reading, keys: list[Key], cutoff: datetime) -> list[str]:
+    running = select(BulkRun.id).where(
+        BulkRun.status.in_((RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING))
+    )
+    idle = select(Operation.id, Operation.successor_id).where(
+        among(_OPERATIONS, keys),
+        *_long_closed(cutoff),
+        Operation.open_approval_id.is_(None),
+        Operation.recording_id.is_(None),
+        Operation.lease_until.is_(None),
+        Operation.look_at.is_(None),
+        Operation.id.not_in(select(BulkItem.operation_id).where(BulkItem.run_id.in_(running))),
+    )
+    rows = reading.execute(idle).all()
+    return [row.id for row in rows if not _chain_is_open(reading, row.successor_id)]
+
+
+def _chain_is_open(reading: Reading, successor_id: str | None) -> bool:
+    while successor_id:
+        later = reading.get_one(Operation, successor_id)
+        if later.state in OPEN or later.open_approval_id:
+            return True
+        successor_id = later.successor_id
+    return False
+
+
+def _erase(tx: Transaction, ids: list[str]) -> None:
+    emptied = dict.fromkeys(_PERSONAL) | {"erased_at": tx.now}
+    for statement in (
+        update(Operation).where(Operation.id.in_(ids)).values(emptied),
+        update(Attempt).where(Attempt.operation_id.in_(ids)).values(exchange=None, reply_body=None),
+        update(Event).where(Event.operation_id.in_(ids)).values(gateway_object=None, problem=None),
+        update(Change).where(Change.operation_id.in_(ids)).values(remark=None),
+    ):
+        tx.connection().execute(statement)
+    for request in tx.scalars(select(ApprovalRequest).where(ApprovalRequest.subject_id.in_(ids))):
+        request.reason, request.closing_reason, request.payload = "", None, None
+        if "evidence" in request.details:
+            request.details = request.details | {"evidence": ""}
+
+
+def _erase_personal_terms(store: Store) -> None:
+    """One walk of the table, which has no index by operation; so it needs no plain value or key."""
+    erased = exists().where(Operation.id == Term.operation_id, Operation.erased_at.is_not(None))
+    for keys in keys_in_batches(store, _TERMS, Term.term.startswith("#"), erased):
+        with store.write() as tx:
+            tx.connection().execute(delete(Term).where(among(_TERMS, keys)))
