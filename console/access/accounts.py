@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 
 from console.access import throttle
 from console.access.sessions import end_sessions
@@ -11,19 +11,29 @@ from console.approvals.requests import close_request
 from console.approvals.votes import take_back_approvals
 from console.domain.actors import Actor, Role, Via
 from console.domain.policy import Policy
-from console.domain.refusals import Refused, role_refusal
+from console.domain.refusals import Refused, refusal, role_refusal
 from console.domain.text import N_, InvalidInput
 from console.store.tables.access import ApiToken, RecoveryCode
 from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
 from console.store.tables.people import Grant, Person
 from console.store.transaction import Reading, Transaction
 
+OPEN_REQUESTS = select(ApprovalRequest).where(
+    ApprovalRequest.status == RequestStatus.OPEN, ApprovalRequest.subject == Subject.ACCESS
+)
 _EMAIL = re.compile(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[a-z0-9][a-z0-9.-]{0,188}", re.I | re.A)
 
 
 def require_admin(actor: Actor) -> None:
     if actor.via is Via.BROWSER and Role.ADMIN not in actor.roles:
         raise Refused(role_refusal(N_("Only an admin can manage people and tokens.")))
+
+
+def require_collector(actor: Actor, collector_id: str | None) -> None:
+    if collector_id is None:
+        raise Refused(refusal("nothing_to_show", N_("A secret is shown once, and never again.")))
+    if collector_id != actor.id:
+        raise Refused(role_refusal(N_("Only the admin who asked for this can see it.")))
 
 
 def checked_email(text: str) -> str:
@@ -89,25 +99,17 @@ def remove_two_step(tx: Transaction, person: Person) -> None:
 
 def void_requests_about(tx: Transaction, person: Person) -> None:
     """An approver agrees to a change to the person as they were when it was asked for."""
-    _void(tx, person, also_theirs=False)
+    _void(tx, ApprovalRequest.subject_id == person.email)
 
 
 def drop_admin_work(tx: Transaction, person: Person) -> None:
     """What somebody asked for as an admin ends when they stop being one."""
-    _void(tx, person, also_theirs=True)
+    _void(tx, ApprovalRequest.requester_id == person.id)
     tx.execute(update(Person).where(Person.collector_id == person.id).values(collector_id=None))
     uncollected = update(ApiToken).where(ApiToken.collector_id == person.id)
     tx.execute(uncollected.values(collector_id=None, revoked_at=tx.now))
 
 
-def _void(tx: Transaction, person: Person, *, also_theirs: bool) -> None:
-    concerned = ApprovalRequest.subject_id == person.email
-    if also_theirs:
-        concerned = or_(concerned, ApprovalRequest.requester_id == person.id)
-    query = select(ApprovalRequest).where(
-        ApprovalRequest.status == RequestStatus.OPEN,
-        ApprovalRequest.subject == Subject.ACCESS,
-        concerned,
-    )
-    for request in tx.scalars(query).all():
+def _void(tx: Transaction, concerned: ColumnElement[bool]) -> None:
+    for request in tx.scalars(OPEN_REQUESTS.where(concerned)).all():
         close_request(tx, request, RequestStatus.VOID, void_code="person_changed")

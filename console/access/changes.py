@@ -1,13 +1,17 @@
 """Changes to access that wait for an approval: what each one says, and what it does."""
 
 from enum import StrEnum
+from typing import Any
 
 from console.access import accounts, tokens
-from console.audit.record import record
+from console.approvals.requests import Ask, open_request
+from console.audit.record import attempting, record
 from console.domain.actors import Actor
-from console.domain.text import N_, Message
+from console.domain.refusals import Refused, refusal
+from console.domain.text import N_, InvalidInput, Message
+from console.domain.typed_text import typed_text
 from console.runtime import Runtime
-from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.transaction import Transaction
 
 
@@ -24,31 +28,51 @@ class Change(StrEnum):
 
 _SENTENCES = {
     Change.ADD_PERSON: N_(
-        "Add %(email)s as %(roles)s, who can then approve; %(admin)s gets their first password."
+        "Add %(email)s as %(roles)s, with a say over money; %(admin)s gets their first password."
     ),
-    Change.SET_ROLES: N_("Make %(email)s %(roles)s, so that they can approve."),
-    Change.ENABLE_PERSON: N_("Let %(email)s, an approver, sign in again."),
+    Change.SET_ROLES: N_("Make %(email)s %(roles)s, with a say over money."),
+    Change.ENABLE_PERSON: N_("Let %(email)s, who has a say over money, sign in again."),
     Change.RESET_PASSWORD: N_(
-        "Reset the password of %(email)s, an approver; %(admin)s gets the new one."
+        "Reset the password of %(email)s, who has a say over money; %(admin)s gets the new one."
     ),
     Change.RESET_TWO_STEP: N_(
-        "Reset the two-step sign-in of %(email)s, an approver; "
-        "whoever has their password can then set up a new one."
+        "Reset the two-step sign-in of %(email)s, who has a say over money; "
+        "whoever knows their password can then set up a new one."
     ),
     Change.ADD_TOKEN: N_(
         "Create the API token “%(name)s”, which can submit payments; %(admin)s gets it."
     ),
 }
-_ROLES_AND_RESET = N_(
-    "Make %(email)s %(roles)s, so that they can approve, and start their sign-in afresh, "
+_ROLES_AFRESH = N_(
+    "Make %(email)s %(roles)s, with a say over money, and reset their sign-in, "
     "because an admin has seen a password of theirs; %(admin)s gets the new one."
 )
+_WAITING = refusal("request_open", N_("A request about this person is waiting already."))
+
+
+def open_change(
+    tx: Transaction,
+    runtime: Runtime,
+    actor: Actor,
+    change: Change,
+    subject_id: str,
+    reason: str | None,
+    **details: Any,
+) -> ApprovalRequest:
+    if tx.scalar(accounts.OPEN_REQUESTS.where(ApprovalRequest.subject_id == subject_id)):
+        raise Refused(_WAITING)
+    if not (reason := typed_text("reason", reason, required=False)):
+        raise InvalidInput("reason", N_("This needs an approval. Tell the approver why."))
+    ask = Ask(Subject.ACCESS, subject_id, change, 1, reason, details=details)
+    request = open_request(tx, runtime.policy, actor, ask)
+    record(tx, actor, "ask", subject_id, request=request.id, asked_for=change, reason=reason)
+    return request
 
 
 def describe(request: ApprovalRequest) -> Message:
     details = request.details
     return Message(
-        _ROLES_AND_RESET if details.get("afresh") else _SENTENCES[Change(request.action)],
+        _ROLES_AFRESH if details.get("afresh") else _SENTENCES[Change(request.action)],
         {
             "email": request.subject_id,
             "admin": request.requester,
@@ -56,6 +80,22 @@ def describe(request: ApprovalRequest) -> Message:
             "roles": " + ".join(details.get("roles", ())),
         },
     )
+
+
+def ask_for_token(
+    runtime: Runtime, actor: Actor, name: str, scopes: list[str], reason: str | None
+) -> ApprovalRequest | None:
+    """Make a token for the admin to collect, or give the request that it waits for."""
+    with attempting(runtime.store, actor, Change.ADD_TOKEN) as tx:
+        accounts.require_admin(actor)
+        name, wanted = tokens.checked_name(name), tokens.checked_scopes(scopes)
+        token_id = tx.new_id("tok")
+        if tokens.Scope.SUBMIT in wanted:
+            return open_change(
+                tx, runtime, actor, Change.ADD_TOKEN, token_id, reason, name=name, scopes=wanted
+            )
+        tokens.create_token(tx, actor, token_id, name, wanted).collector_id = actor.id
+        return None
 
 
 def carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest) -> None:
@@ -100,6 +140,6 @@ def change_person(
         accounts.replace_password(tx, person, None)
         person.collector_id = actor.id
         # From now, not from when it is collected: a request made in between must know.
-        person.issued_by = actor.name if actor.id else person.issued_by
+        person.issued_by = actor.name
     accounts.void_requests_about(tx, person)
-    record(tx, actor, change, email, roles=roles, request=request_id)
+    record(tx, actor, change, email, roles=roles or None, request=request_id)

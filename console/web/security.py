@@ -58,6 +58,8 @@ def _admit_only_text() -> None:
         abort(404)
     request.max_content_length = MAX_FORM_BYTES
     query, body = request.query_string, request.get_data()
+    if request.content_length is None and len(body) == MAX_FORM_BYTES:
+        abort(413)  # Werkzeug cuts a chunked body short without a word
     parts = [query, unquote_to_bytes(query), body]
     if request.mimetype == "application/x-www-form-urlencoded":
         parts.append(unquote_to_bytes(body))

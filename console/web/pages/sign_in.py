@@ -4,7 +4,8 @@ from flask import Blueprint, redirect, request, session, url_for
 from flask_login import current_user, logout_user
 from werkzeug.wrappers import Response
 
-from console.access import sign_in
+from console.access import sign_in, two_step
+from console.access.sessions import Step
 from console.access.throttle import THROTTLED
 from console.domain.refusals import Refusal, Refused
 from console.web.context import actor, runtime
@@ -26,6 +27,22 @@ def form() -> Response:
     except Refused as refused:
         return sign_in_page(next_url, refused.refusal)
     return onward(next_url)
+
+
+@blueprint.route("/login/code", methods=["GET", "POST"])
+@public
+def code() -> Response:
+    next_url, why = request.args.get("next"), None
+    if current_user.owes is not Step.CODE:
+        return onward(next_url)
+    if request.method == "POST":
+        typed = request.form.get("code", "")
+        try:
+            enter(two_step.with_code(runtime(), actor(), current_user.secret, typed))
+            return onward(next_url)
+        except Refused as refused:
+            why = refused.refusal
+    return render_page("access/code.html", status=_status(why), problem=why and why.message)
 
 
 @blueprint.post("/logout")

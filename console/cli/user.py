@@ -1,0 +1,145 @@
+"""payops user: people and their roles. These commands need no approval, and are audited."""
+
+import sys
+
+import click
+
+from console.access import directory, people
+from console.access.accounts import checked_email, find_person, roles_of
+from console.access.changes import Change
+from console.cli.context import operator, runtime
+from console.domain.actors import Role
+from console.runtime import Runtime
+from console.store.tables.people import Person
+
+_email = click.argument("email")
+_roles = click.option(
+    "--role",
+    "roles",
+    type=click.Choice([role.value for role in Role], case_sensitive=False),
+    multiple=True,
+    required=True,
+    help="Repeat it for several.",
+)
+_password_stdin = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
+)
+
+
+@click.group("user")
+def command() -> None:
+    """Manage people and their roles."""
+
+
+@command.command()
+@_email
+@_roles
+@_password_stdin
+def add(email: str, roles: tuple[str, ...], password_stdin: bool) -> None:
+    """Add a person."""
+    opened, email = runtime(), checked_email(email)
+    people.add_person(opened, operator(), email, roles, _password(password_stdin))
+    click.echo(f"Added {email}.")
+
+
+@command.command("list")
+def list_() -> None:
+    """Show everybody, with their roles and how they sign in."""
+    with runtime().store.read() as reading:
+        entries = directory.everybody(reading)
+    width = max((len(person.email) for person, _ in entries), default=0)
+    for person, roles in entries:
+        status = "disabled" if person.disabled_at else "active"
+        names = ",".join(sorted(roles)) or "-"
+        click.echo(f"{person.email:{width}}  {status:8}  {_sign_in(person):13}  {names}")
+
+
+@command.command()
+@_email
+@_roles
+def grant(email: str, roles: tuple[str, ...]) -> None:
+    """Give a person roles."""
+    opened = runtime()
+    _set_roles(opened, email, _current_roles(opened, email) | set(roles))
+    with opened.store.read() as reading:
+        person = find_person(reading, checked_email(email))
+    if person and person.issued_by:
+        click.echo(
+            f"{person.issued_by} has seen a password of theirs. To be sure that only they can "
+            "sign in, run `payops user password` and `payops user reset-mfa`.",
+            err=True,
+        )
+
+
+@command.command()
+@_email
+@_roles
+def revoke(email: str, roles: tuple[str, ...]) -> None:
+    """Take roles away, and with an approving role, their approvals of open requests."""
+    opened = runtime()
+    _set_roles(opened, email, _current_roles(opened, email) - set(roles))
+
+
+@command.command()
+@_email
+def disable(email: str) -> None:
+    """End a person's access at once."""
+    people.disable(runtime(), operator(), email)
+    click.echo(f"Disabled {email}.")
+
+
+@command.command()
+@_email
+def enable(email: str) -> None:
+    """Let a disabled person sign in again."""
+    people.change_access(runtime(), operator(), Change.ENABLE_PERSON, email)
+    click.echo(f"Enabled {email}.")
+
+
+@command.command()
+@_email
+@_password_stdin
+def password(email: str, password_stdin: bool) -> None:
+    """Set a person's password, sign them out, and lift any pause on their account."""
+    people.set_password(runtime(), operator(), email, _password(password_stdin))
+    click.echo(f"Set the password of {email}.")
+
+
+@command.command("reset-mfa")
+@_email
+def reset_mfa(email: str) -> None:
+    """Remove a person's authenticator and recovery codes, and sign them out."""
+    people.change_access(runtime(), operator(), Change.RESET_TWO_STEP, email)
+    click.echo(f"Reset the two-step sign-in of {email}.")
+
+
+@command.command("unlink-sso")
+@_email
+def unlink_sso(email: str) -> None:
+    """Forget which single sign-on account a person is, as after the provider recreated it."""
+    people.unlink_sso(runtime(), operator(), email)
+    click.echo(f"Unlinked {email}.")
+
+
+def _password(from_stdin: bool) -> str:
+    if not from_stdin:
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    try:
+        return sys.stdin.buffer.readline().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise click.ClickException("password: It is not UTF-8 text.") from None
+
+
+def _current_roles(opened: Runtime, email: str) -> set[str]:
+    with opened.store.read() as reading:
+        person = find_person(reading, checked_email(email))
+        return set(roles_of(reading, person)) if person else set()
+
+
+def _set_roles(opened: Runtime, email: str, roles: set[str]) -> None:
+    people.change_access(opened, operator(), Change.SET_ROLES, email, roles=roles)
+    click.echo(f"{email} is now: {', '.join(sorted(roles))}.")
+
+
+def _sign_in(person: Person) -> str:
+    return "sso" if person.sso_subject else "password+code" if person.totp_secret else "password"

@@ -1,0 +1,147 @@
+"""The admin's pages for people."""
+
+from typing import NamedTuple
+
+from flask import Blueprint, request, url_for
+from flask_babel import gettext
+from werkzeug.wrappers import Response
+
+from console.access import directory, people
+from console.access.changes import Change
+from console.domain.refusals import Decision, require
+from console.domain.text import N_
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.people import Person
+from console.web import admin
+from console.web.context import actor, runtime
+from console.web.form_errors import FormErrors
+from console.web.rendering import render_page
+
+blueprint = Blueprint("admin_people", __name__, url_prefix="/admin/people")
+blueprint.before_request(admin.admins_only)
+
+
+class _Action(NamedTuple):
+    change: Change | None  # None disables, which never waits for anybody
+    title: str
+    effect: str
+
+
+_ACTIONS = {
+    "reset-password": _Action(
+        Change.RESET_PASSWORD,
+        N_("Reset password"),
+        N_("They are signed out, and you get a temporary password to pass on."),
+    ),
+    "reset-two-step": _Action(
+        Change.RESET_TWO_STEP,
+        N_("Reset two-step sign-in"),
+        N_("They are signed out, and their app and recovery codes stop working."),
+    ),
+    "disable": _Action(
+        None,
+        N_("Disable"),
+        N_("They are signed out at once, and their approvals of open requests are taken back."),
+    ),
+    "enable": _Action(
+        Change.ENABLE_PERSON, N_("Enable"), N_("They can sign in again, with the same roles.")
+    ),
+}
+
+
+@blueprint.get("")
+def index() -> Response:
+    with runtime().store.read() as reading:
+        entries, waiting = directory.everybody(reading), admin.waiting(reading, for_tokens=False)
+    ready = [
+        (person.email, url_for(".collect", person_id=person.id))
+        for person, _ in entries
+        if person.collector_id == actor().id
+    ]
+    return render_page("admin/people.html", entries=entries, waiting=waiting, ready=ready)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def add() -> Response:
+    errors = FormErrors()
+    if request.method == "POST":
+        with errors.caught():
+            asked = _change(Change.ADD_PERSON, request.form.get("email", ""))
+            return admin.report(asked, gettext("Added."), url_for(".index"))
+    return _form("admin/new_person.html", errors)
+
+
+@blueprint.route("/<person_id>", methods=["GET", "POST"])
+def show(person_id: str) -> Response:
+    (person, roles), errors = _entry(person_id), FormErrors()
+    if request.method == "POST":
+        with errors.caught():
+            asked = _change(Change.SET_ROLES, person.email)
+            return admin.report(asked, gettext("The roles are saved."), url_for(".index"))
+    actions = [
+        (name, action, _decide(action, person))
+        for name, action in _ACTIONS.items()
+        if name != ("disable" if person.disabled_at else "enable")
+    ]
+    return _form("admin/person.html", errors, person=person, roles=roles, actions=actions)
+
+
+@blueprint.route(
+    "/<person_id>/<any('reset-password', 'reset-two-step', disable, enable):name>",
+    methods=["GET", "POST"],
+)
+def act(person_id: str, name: str) -> Response:
+    (person, roles), action, errors = _entry(person_id), _ACTIONS[name], FormErrors()
+    if request.method == "POST":
+        with errors.caught():
+            if action.change:
+                asked = _change(action.change, person.email)
+            else:
+                asked = None
+                people.disable(runtime(), actor(), person.email)
+            return admin.report(asked, gettext("Done."), url_for(".index"))
+    require(_decide(action, person))
+    return _form(
+        "admin/confirm.html",
+        errors,
+        title=gettext(action.title),
+        subject=person.email,
+        effect=gettext(action.effect),
+        back=url_for(".show", person_id=person.id),
+        needs_approval=action.change and roles & people.money_roles(runtime().policy),
+        danger=action.change is None,
+    )
+
+
+@blueprint.post("/<person_id>/secret")
+def collect(person_id: str) -> Response:
+    email = _entry(person_id).person.email
+    return render_page(
+        "admin/secret.html",
+        title=gettext("Temporary password"),
+        subject=email,
+        secret=people.collect_password(runtime(), actor(), email),
+        advice=gettext("Give it to them yourself. They choose their own when they sign in."),
+        back=url_for(".index"),
+    )
+
+
+def _entry(person_id: str) -> directory.Entry:
+    with runtime().store.read() as reading:
+        return directory.entry_of(reading, person_id)
+
+
+def _decide(action: _Action, person: Person) -> Decision:
+    if action.change:
+        return people.decide(actor(), action.change, person)
+    return people.decide_disabling(actor(), person)
+
+
+def _change(change: Change, email: str) -> ApprovalRequest | None:
+    roles, reason = request.form.getlist("roles"), request.form.get("reason")
+    return people.change_access(runtime(), actor(), change, email, roles=roles, reason=reason)
+
+
+def _form(template: str, errors: FormErrors, **context: object) -> Response:
+    context |= {"errors": errors.by_field, "money_roles": people.money_roles(runtime().policy)}
+    return render_page(template, None, errors.status, **context)
