@@ -1,0 +1,52 @@
+"""python -m tests.simulator: run worlds until enough faults have struck, or replay one."""
+
+import itertools
+import os
+import time
+from collections import deque
+from concurrent.futures import ProcessPoolExecutor
+
+import click
+
+from tests.simulator.tally import Tally
+from tests.simulator.world import simulate
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--faults", type=_COUNT, default=20_000, help="Stop once this many have struck.")
+@click.option("--jobs", type=_COUNT, default=os.cpu_count() or 1, help="Worlds at a time.")
+@click.option("--seed", type=int, default=0, help="The first world's; the next ones count up.")
+@click.option("--operations", type=_COUNT, default=1500, help="In each world.")
+@click.option("--replay", type=int, help="Run only this seed, and print its trace.")
+def main(faults, jobs, seed, operations, replay):
+    """Run the console against failing gateways, and check its promises."""
+    if replay is not None:
+        click.echo(_checked(simulate(replay, operations, trace=print)))
+        return
+    started, total, seeds = time.monotonic(), Tally(), itertools.count(seed)
+    with ProcessPoolExecutor(jobs) as pool:
+        # Taken in the seeds' order, so the figures do not depend on the number of jobs.
+        running = deque()
+        try:
+            while total.faults.total() < faults:
+                while len(running) < 2 * jobs:
+                    running.append(pool.submit(simulate, next(seeds), operations))
+                total.add(_checked(running.popleft().result()))
+                elapsed_s = time.monotonic() - started
+                click.echo(f"{total.faults.total():>11,} faults in {elapsed_s:.0f} s", err=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    click.echo(total)
+    click.echo(f"Seeds {seed} to {seed + total.totals['worlds'] - 1}: every promise held.")
+
+
+def _checked(run):
+    if run.failure:
+        raise click.ClickException(run.failure)
+    return run.tally
+
+
+if __name__ == "__main__":
+    main()

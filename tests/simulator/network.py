@@ -1,0 +1,77 @@
+"""What goes wrong with single calls."""
+
+from console.sandbox import faults
+
+_REFUSALS = ("insufficient_operation_balance", "velocity_exceeded", "player_blocked")
+
+
+class Network:
+    def __init__(self, world):
+        self._world = world
+        self.last_call = self.last_fault = None
+        random, limits = world.random, world.plan.limits
+
+        def coin():
+            return random.random() < 0.5
+
+        def wait():
+            return random.choice([None, "1", "20", "120", "soon"])
+
+        self._makers = {
+            "never_connected": faults.refused,
+            "lost_request": lambda: faults.lost_request(coin()),
+            "lost_reply": lambda: faults.lost_reply(coin()),
+            "truncated_reply": lambda: faults.truncated() if coin() else faults.drip(),
+            "5xx": lambda: faults.server_error() if coin() else faults.unavailable(wait()),
+            "proxy_html": lambda: faults.proxy_html(random.choice([200, 403, 404, 502]), coin()),
+            "empty_reply": lambda: faults.empty(random.choice([200, 400]), coin()),
+            "redirect": lambda: faults.redirect(committed=coin()),
+            "429": lambda: faults.rate_limited(wait()),
+        }
+        self._on_reads = list(self._makers)
+        self._makers |= {
+            "late_delivery": lambda: faults.late_delivery(limits.late_s * random.random() ** 2),
+            "5xx_after_commit": lambda: faults.server_error(committed=True),
+            "slow_run": lambda: faults.slow_run(random.uniform(0, limits.run_s)),
+            "dead_run": lambda: faults.dead_run(coin()),
+        }
+        self._on_cancels = list(self._makers)
+        self._on_creates = [*self._on_cancels, "late_delivery"]
+        self._makers |= {
+            "refusal": lambda: faults.error(random.choice(_REFUSALS)),
+            "key_reused": faults.key_reused,
+            "replayed_nonce": lambda: faults.error("replayed_nonce"),
+            "404": lambda: faults.error("not_found"),
+        }
+        if world.plan.hostile:
+            self._on_creates += ["refusal"] * 4 + ["key_reused", "replayed_nonce"]
+            self._on_reads.append("404")
+
+    def pick(self, call):
+        """The sandbox asks this of every call that reaches it."""
+        world = self._world
+        world.judge.arrived(call)
+        world.tally.totals["calls"] += 1
+        name = self._name_for(call)
+        self.last_call, self.last_fault = call, name
+        if name is None:
+            return None
+        world.strike(name, call.action, call.external_id)
+        if call.action == "create":
+            world.troubled.add((call.kind, call.external_id))
+        return self._makers["5xx" if name == "outage" else name]()
+
+    def _name_for(self, call):
+        world, plan = self._world, self._world.plan
+        if world.conditions.is_down:
+            return "outage"
+        if call.action == "create":
+            rate, names = plan.send_fault_rate, self._on_creates
+        elif call.action == "cancel":
+            rate, names = plan.send_fault_rate, self._on_cancels
+        elif call.action == "lookup":
+            rate, names = plan.read_fault_rate, self._on_reads
+        else:
+            # Every send waits for a login or a probe: at the full rate few would ever leave.
+            rate, names = plan.send_fault_rate / 3, self._on_reads
+        return world.random.choice(names) if world.unlucky(rate) else None

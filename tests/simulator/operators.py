@@ -1,0 +1,212 @@
+"""People of every role, who try anything at any moment, from forms that may have gone stale."""
+
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import select
+
+from console.approvals.requests import digest_of
+from console.domain.actors import Actor, Role
+from console.domain.guards import Action
+from console.domain.refusals import Refused
+from console.operations import actions, decisions, pauses
+from console.operations.bulk import runs
+from console.operations.bulk.preview import BULK_ACTIONS, preview
+from console.store.store import StoreUnavailable
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.bulk import BulkItem, ItemStatus
+from console.store.tables.operations import Operation
+from console.store.tables.people import Grant, Person
+from console.tracking.holds import all_holds
+from tests.simulator.tally import ensure
+
+_REASON = "The customer asked."
+_TEAM = ("viewer", "admin", "support1", "support2", "finance1", "finance2", "finance3")
+_TRUE_OUTCOMES = {"completed": "succeeded", "paid": "succeeded"} | {
+    status: status for status in ("failed", "cancelled", "returned")
+}
+# What somebody in a hurry would press. Any other button is pressed too, less often.
+_TEMPTING = {
+    "awaiting_reserve": ["record_reserve", "cancel"],
+    "sending": ["cancel"],
+    "unknown": ["retry", "retry", "cancel", "cancel", "record_outcome"],
+    "pending": ["cancel", "record_outcome"],
+    "under_review": ["cancel"],
+    "conflict": ["record_outcome"],
+    **{state: ["reissue"] for state in ("refused", "failed", "cancelled", "returned")},
+}
+
+
+class Operators:
+    def __init__(self, world):
+        self._world, self._random, self._record = world, world.random, world.record
+        self.team = [self._hire(name) for name in _TEAM]
+
+    def start(self):
+        world, plan = self._world, self._world.plan
+        world.during_storm(plan.storm_s / 3, self._hire_newcomer)
+        # A person's commit costs as much as dozens of calls, so large worlds get no more people.
+        moves = [self._open_form] * min(2 * plan.operations, 400)
+        for move in moves + [self._start_run] * 16 + [self._pause] * 3 + [self._resume] * 20:
+            world.during_storm(self._random.uniform(0, plan.storm_s), move)
+
+    def calm(self):
+        for hold in self._holds():
+            pauses.resume(self._world.runtime, self.team[-1], hold.id, reason=_REASON)
+
+    def _hire(self, name):
+        role, email = Role(name.rstrip("0123456789")), f"{name}@payops.example"
+        with self._world.store.write() as tx:
+            person = Person(id=tx.new_id("per"), email=email, created_at=tx.now)
+            tx.add(person)
+            tx.flush()
+            tx.add(Grant(person_id=person.id, role=role, granted_at=tx.now))
+        if role is Role.FINANCE:
+            self._record.finance_since_s[person.id] = self._world.agenda.elapsed_s
+        return Actor(email, person.id, frozenset({role}))
+
+    def _hire_newcomer(self):
+        with suppress(StoreUnavailable):
+            self.team.append(self._hire("finance4"))
+
+    def _somebody(self, usually=""):
+        likely = [actor for actor in self.team[2:] if actor.name.startswith(usually)]
+        return self._random.choice(likely if self._random.random() < 0.85 else self.team)
+
+    def _later(self, move, *arguments):
+        longest_s = self._random.choice([0, 5, 5, 120, 120, 900, 10_000])
+        self._world.during_storm(self._random.uniform(0, longest_s), move, *arguments)
+
+    @contextmanager
+    def _trying(self, actor, what, about=""):
+        world = self._world
+        try:
+            yield
+        except Refused as refused:
+            world.tally.seen[f"refused: {refused.refusal.code}"] += 1
+            world.say(actor.name, what, about, "-> refused:", refused.refusal.code)
+        except StoreUnavailable:
+            world.say(actor.name, what, about, "-> the database failed")
+        else:
+            world.tally.seen[what] += 1
+            world.say(actor.name, what, about)
+
+    def _pick_orders(self, count):
+        """Mostly of one state, each state as likely as any other."""
+        orders = list(self._world.platform.by_id.values())
+        state = self._random.choice([*_TEMPTING, "unknown", "unknown", "unknown", None])
+        orders = [order for order in orders if order.state == state] or orders
+        return self._random.sample(orders, min(count, len(orders)))
+
+    def _pick_action(self, order, among):
+        tempting = [action for action in _TEMPTING.get(order.state, ()) if action in among]
+        is_tempted = tempting and self._random.random() < 0.75
+        return Action(self._random.choice(tempting if is_tempted else among))
+
+    def _open_form(self):
+        for order in self._pick_orders(1):
+            with self._world.store.engine.connect() as connection:
+                version = connection.scalar(select(Operation.version).filter_by(id=order.id))
+            form = (self._somebody(), self._pick_action(order, list(Action)), order, version)
+            for _ in range(self._random.choice([1, 1, 1, 2])):  # a double click
+                self._later(self._post, *form)
+
+    def _post(self, actor, action, order, version):
+        world = self._world
+        target, fields = (world.runtime, actor, order.id), {"version": version, "reason": _REASON}
+        if action is Action.REISSUE:
+            fields["changes"] = self._random.choice([{}, {"name": "Cliente Exemplo Corrigido"}])
+        elif action is Action.RECORD_OUTCOME:
+            found = world.sandbox.objects(order.kind, order.external_id)
+            outcome = _TRUE_OUTCOMES.get(found[0]["status"]) if found else "failed"
+            if outcome is None:
+                return
+            fields |= {"outcome": outcome, "evidence": "Statement line 1"}
+        with self._trying(actor, str(action), order.external_id):
+            if action is Action.CHECK:
+                actions.check_now(*target)
+            elif action is Action.RECORD_RESERVE:
+                with world.platform.holding(order):
+                    actions.record_reserve(*target, version=version, reference="Entry 1")
+                ensure(Role.FINANCE in actor.roles, "acted without the role", actor.name)
+            else:
+                request_id = getattr(actions, action)(*target, **fields).approval_id
+                self._asked(request_id, action, [order], actor)
+                if action is Action.CANCEL:
+                    self._record.stopped[order.id] = request_id
+
+    def _asked(self, request_id, action, orders, actor):
+        self._record.asked(request_id, action, orders, actor)
+        if request := self._record.open.get(request_id):
+            for _ in range(request.needed + self._random.choice([0, 1, 1, 2])):
+                self._later(self._decide, request)
+
+    def _decide(self, request):
+        runtime, roll = self._world.runtime, self._random.random()
+        actor = request.requester if roll < 0.15 else self._somebody("finance")
+        about = f"{request.action} {' '.join(order.external_id for order in request.orders)}"
+        if roll < 0.05 or roll > 0.98:
+            with self._trying(actor, "withdraw", about):
+                decisions.withdraw(runtime, actor, request.id)
+                ensure(actor == request.requester, "withdrew another's request", actor.name)
+                self._record.ended(request)
+        elif roll > 0.9:
+            with self._trying(actor, "reject", about):
+                decisions.reject(runtime, actor, request.id, reason="No.")
+                ensure(Role.FINANCE in actor.roles, "acted without the role", actor.name)
+                self._record.ended(request)
+        else:
+            with runtime.store.read() as reading:
+                digest = digest_of(reading, reading.get_one(ApprovalRequest, request.id))
+            with self._trying(actor, "approve", about):
+                decisions.approve(runtime, actor, request.id, digest=digest)
+                self._record.approved(request, actor)
+
+    def _start_run(self):
+        actor = self._somebody()
+        orders = self._pick_orders(self._random.randint(2, 4 + self._world.plan.operations // 8))
+        if not orders:
+            return
+        action = self._pick_action(orders[0], BULK_ACTIONS)
+        with self._trying(actor, "bulk preview", action):
+            run = preview(self._world.runtime, actor, action, [order.id for order in orders])
+            self._later(self._confirm_run, actor, run.id, self._items(run.id, ItemStatus.READY))
+
+    def _confirm_run(self, actor, run_id, ids):
+        world = self._world
+        orders = [world.platform.by_id[operation_id] for operation_id in ids]
+        with self._trying(actor, "bulk run", " ".join(order.external_id for order in orders)):
+            run = runs.start(world.runtime, actor, run_id, reason=_REASON)
+            if run.action is not Action.CHECK:
+                self._asked(run.approval_id, run.action, orders, actor)
+            if run.action is Action.CANCEL and run.approval_id:
+                ready = self._items(run_id, ItemStatus.READY)
+                self._record.stopped |= dict.fromkeys(ready, run.approval_id)
+            if self._random.random() < 0.4:
+                self._later(self._stop_run, run_id)
+
+    def _stop_run(self, run_id):
+        actor = self._somebody()
+        with self._trying(actor, "bulk stop"):
+            run = runs.stop(self._world.runtime, actor, run_id)
+            self._record.let_go(run.approval_id, self._items(run_id, ItemStatus.READY))
+
+    def _items(self, run_id, status):
+        query = select(BulkItem.operation_id).filter_by(run_id=run_id, status=status)
+        with self._world.store.read() as reading:
+            return reading.scalars(query.order_by(BulkItem.position)).all()
+
+    def _pause(self):
+        actor, kind = self._somebody(), self._random.choice(["", "deposit", "withdrawal"])
+        with self._trying(actor, "pause", kind):
+            pauses.pause(self._world.runtime, actor, "main", kind, reason=_REASON)
+            self._later(self._resume)
+
+    def _resume(self):
+        for hold in self._holds():
+            actor = self._somebody()
+            with self._trying(actor, "resume", hold.reason):
+                pauses.resume(self._world.runtime, actor, hold.id, reason=_REASON)
+
+    def _holds(self):
+        with self._world.store.read() as reading:
+            return all_holds(reading)

@@ -1,0 +1,74 @@
+"""The simulator's own record of who asked for what and who approved it, with its own policy."""
+
+from dataclasses import dataclass, field
+
+from tests.simulator.tally import ensure
+
+_LARGE_MINOR = 1_000_000
+REQUEST_LIFE_S = 2 * 3600
+
+
+@dataclass
+class Request:
+    id: str | None
+    action: str
+    orders: list
+    requester: object
+    asked_s: float
+    needed: int
+    approvers: set = field(default_factory=set)
+
+
+class Record:
+    def __init__(self, agenda):
+        self._agenda = agenda
+        self.open = {}  # requests that it has not seen decided, by id
+        self.finance_since_s = {}
+        self.stopped = {}  # operation id: the request whose cancel stops its sends
+        self._granted = set()
+
+    def is_granted(self, action, order):
+        return (action, order.id) in self._granted
+
+    def asked(self, request_id, action, orders, actor):
+        ensure(actor.roles & {"support", "finance"}, "acted without the role", actor.name)
+        needed = 0
+        is_guarded = action in ("reissue", "record_outcome")
+        if is_guarded or (action == "cancel" and any(o.kind == "withdrawal" for o in orders)):
+            needed = 1 + (sum(order.amount_minor for order in orders) >= _LARGE_MINOR)
+        request = Request(request_id, action, orders, actor, self._agenda.elapsed_s, needed)
+        if needed:
+            ensure(request_id, "no approval was asked for", f"{action} {orders[0].external_id}")
+            self.open[request_id] = request
+        else:
+            self._grant(request)
+
+    def approved(self, request, actor):
+        about = f"{actor.name} on {request.action} {request.orders[0].external_id}"
+        now_s, since_s = self._agenda.elapsed_s, self.finance_since_s.get(actor.id)
+        ensure(request.id in self.open, "a decided request was approved", about)
+        ensure(actor != request.requester, "a requester approved", about)
+        ensure(since_s is not None and since_s <= request.asked_s, "not an approver", about)
+        ensure(actor.id not in request.approvers, "one person approved twice", about)
+        is_fresh = request.action == "cancel" or now_s <= request.asked_s + REQUEST_LIFE_S
+        ensure(is_fresh, "an expired request was approved", about)
+        request.approvers.add(actor.id)
+        if len(request.approvers) >= request.needed:
+            self._grant(self.open.pop(request.id))
+
+    def ended(self, request):
+        """Rejected or withdrawn."""
+        ensure(self.open.pop(request.id, None), "a request was decided twice", request.id)
+        self.let_go(request.id, [order.id for order in request.orders])
+
+    def let_go(self, request_id, operation_ids):
+        for operation_id in operation_ids:
+            if request_id and self.stopped.get(operation_id) == request_id:
+                del self.stopped[operation_id]
+
+    def declined(self, order):
+        self._granted.add(("cancel", order.id))
+        self.stopped[order.id] = None
+
+    def _grant(self, request):
+        self._granted.update((request.action, order.id) for order in request.orders)

@@ -1,0 +1,47 @@
+"""What happened in one world, or in many."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+
+
+class Violation(BaseException):
+    """A broken promise. Not an Exception, which the client would take for a lost connection."""
+
+
+def ensure(holds, promise, about=""):
+    if not holds:
+        raise Violation(f"{promise}: {about}" if about else promise)
+
+
+@dataclass
+class Tally:
+    faults: Counter = field(default_factory=Counter)  # only those that struck
+    targets: Counter = field(default_factory=Counter)  # the same faults, by what they struck
+    seen: Counter = field(default_factory=Counter)  # what came about, and is no fault
+    endings: Counter = field(default_factory=Counter)
+    troubled: Counter = field(default_factory=Counter)  # in transient worlds, by how they ended
+    totals: Counter = field(default_factory=Counter)
+
+    def add(self, other):
+        for counter in fields(self):
+            getattr(self, counter.name).update(getattr(other, counter.name))
+
+    @property
+    def unaided_share(self):
+        return self.troubled["closed"] / self.troubled.total()
+
+    def __str__(self):
+        sections = {
+            "Faults by kind": self.faults,
+            "Faults by what they struck": self.targets,
+            "Also seen": self.seen,
+            "How operations ended": self.endings,
+            "Troubled operations under transient faults, with no operators": self.troubled,
+            "In all": self.totals + Counter(faults=self.faults.total()),
+        }
+        lines = []
+        for title, counts in sections.items():
+            lines += [title, *(f"{n:>11,}  {name}" for name, n in counts.most_common()), ""]
+        if self.troubled:
+            lines.append(f"Closed with no person's help: {self.unaided_share:.2%} (goal: 99%)")
+        return "\n".join(lines)

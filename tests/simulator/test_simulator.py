@@ -1,0 +1,75 @@
+"""Fixed seeds: the promises hold, the worlds are as rough as they claim to be, and they replay."""
+
+import pytest
+from click.testing import CliRunner
+
+from console.tracking import sends
+from tests.simulator.__main__ import main
+from tests.simulator.tally import Tally
+from tests.simulator.world import simulate
+
+SEEDS = (0, 1, 2, 3, 5)
+OPERATIONS = 60
+
+FAULTS = """
+    never_connected lost_request lost_reply truncated_reply late_delivery slow_run dead_run
+    5xx 5xx_after_commit outage proxy_html empty_reply redirect 429 404
+    refusal key_reused replayed_nonce bare_202 return_after_success
+    lagging_lookup filter_ignored filter_empty
+    rotated_secret rotated_key_id another_account expired_token clock_skew
+    worker_died_before_send worker_died_after_signing worker_died_before_commit
+    worker_froze_before_send worker_froze_after_signing worker_froze_before_commit
+    commit_failed commit_unconfirmed
+"""
+ENDINGS = (
+    "succeeded by gateway, returned by gateway, failed by gateway, cancelled by gateway, "
+    "refused by refusal, refused by absence, cancelled by absence, cancelled by never_sent, "
+    "succeeded by record, failed by record, open: unknown, open: under_review"
+)
+SEEN = (
+    "check, retry, cancel, reissue, record_outcome, approve, reject, withdraw, bulk run, pause, "
+    "resume, hand-over, repeated submission, reserve confirmed, breaker probe, "
+    "refused: role, refused: stale, refused: own, refused: key_expired"
+)
+
+
+def test_the_promises_hold_through_every_kind_of_fault():
+    total = Tally()
+    for seed in SEEDS:
+        run = simulate(seed, OPERATIONS)
+        assert run.failure is None, run.failure
+        total.add(run.tally)
+
+    assert set(FAULTS.split()) - set(total.faults) == set()
+    assert set(ENDINGS.split(", ")) - set(total.endings) == set()
+    assert set(SEEN.split(", ")) - set(total.seen) == set()
+    assert total.troubled.total() > 50
+
+
+def test_a_seed_replays_identically():
+    first, second, other = [], [], []
+    simulate(13, 8, first.append)
+    simulate(13, 8, second.append)
+    simulate(11, 8, other.append)
+
+    assert len(first) > 200
+    assert first == second
+    assert first[1:] != other[1:]
+
+
+@pytest.fixture
+def console_that_forgets_doubt(monkeypatch):
+    monkeypatch.setattr(sends, "may_exist", lambda operation: False)
+
+
+@pytest.mark.usefixtures("console_that_forgets_doubt")
+def test_a_failure_prints_the_command_that_replays_it():
+    failure = simulate(3, OPERATIONS).failure
+    assert failure.startswith("Seed 3 failed")
+    assert "released" in failure
+
+    replay = CliRunner().invoke(main, failure.rpartition("tests.simulator ")[2])
+
+    assert replay.exit_code == 1
+    assert failure in replay.output
+    assert "fault      refusal on create" in replay.output

@@ -1,0 +1,161 @@
+"""Workers that take the real steps, and die or freeze between any two."""
+
+import asyncio
+from contextlib import suppress
+
+from console.domain.states import Kind
+from console.operations.bulk.work import work_on_runs
+from console.operations.decisions import expire_requests
+from console.store.store import StoreUnavailable
+from console.store.tables.operations import Errand
+from console.tracking.breaker import claim_probe, settle_probe
+from console.tracking.calls import perform
+from console.tracking.sweep import PAGE_PAUSE_S, claim_page, settle_page
+from console.tracking.turns import Turn, take_turn
+from tests.simulator.process import Process
+
+# Naps let work pile up, so that one commit carries many calls.
+_NAP_S, _CALM_NAP_S = 600, 2000
+_CALM_SWEEPS = 3
+
+
+class Worker:
+    """A generator: each `yield` is how long it is away while the rest of the world goes on."""
+
+    def __init__(self, world, name):
+        self._world, self._random, self._name = world, world.random, name
+        self._process, self._claims = None, []
+        self._calm_sweeps = 0
+        self._life = self._live()
+
+    def step(self):
+        self._world.agenda.after(next(self._life), self.step)
+
+    def close(self):
+        self._life.close()
+
+    def _live(self):
+        while True:
+            self._process = Process(self._world, self._on_leaving)
+            try:
+                # It reads the settings only when it starts, so old and new ones work side by side.
+                while self._process.gateway is self._world.gateway:
+                    yield from self._work()
+                    yield self._random.uniform(1, _NAP_S if self._world.stormy else _CALM_NAP_S)
+            except _Died:
+                pass
+            finally:
+                self._process.kill()
+            yield self._random.uniform(1, 60)
+
+    def _work(self):
+        with suppress(StoreUnavailable):
+            yield from self._probe()
+            if self._is_time_to_sweep():
+                yield from self._sweep()
+        claims = yield from self._take_turn([], busy=True)
+        while claims:
+            results = yield from self._perform(claims)
+            yield from self._pause("before_commit")
+            # A send goes on from its clearance, and the breaker opens up a few sends at a time.
+            is_sending = any(claim.errand in (Errand.SEND, Errand.CLEAR) for claim in claims)
+            busy = is_sending or len(claims) == self._process.gateway.rules.max_in_flight
+            claims = yield from self._take_turn(results, busy=busy)
+
+    def _probe(self):
+        process, store = self._process, self._world.store
+        self._claims = []
+        if request := claim_probe(store, process.gateway):
+            self._world.tally.seen["breaker probe"] += 1
+            reply = process.run(process.client.call(request))
+            yield from self._pause("before_commit")
+            settle_probe(store, process.gateway, reply)
+
+    def _is_time_to_sweep(self):
+        """Seldom, since a sweep costs many commits; but always just after the storm."""
+        if self._world.stormy:
+            return self._random.random() < self._world.plan.sweep_rate
+        self._calm_sweeps += 1
+        return self._calm_sweeps <= _CALM_SWEEPS
+
+    def _sweep(self):
+        world, process = self._world, self._process
+        for kind in Kind:
+            while claim := claim_page(world.store, process.gateway, kind):
+                reply = process.run(process.client.call(claim.request))
+                world.say(self._name, "sweep", claim.request.path, "->", reply.verdict)
+                yield from self._pause("before_commit")
+                settle_page(process.runtime, process.gateway, claim, reply)
+                yield PAGE_PAUSE_S + 0.1
+
+    def _take_turn(self, results, *, busy):
+        """As the real lane does, it keeps its results until a commit is known to have worked."""
+        world, process = self._world, self._process
+        is_current = process.gateway is world.gateway
+        slots = process.gateway.rules.max_in_flight if busy and is_current else 0
+        turn = Turn(results, slots, process.client.token_life_s)
+        while True:
+            with suppress(StoreUnavailable):
+                claims = take_turn(world.store, process.gateway, turn)
+                world.judge.claimed(claims)
+                if not world.unlucky(world.plan.commit_fault_rate):
+                    self._claims = claims
+                    return claims
+                world.strike("commit_unconfirmed", "database", self._name)
+            yield 1
+
+    def _perform(self, claims):
+        world, process = self._world, self._process
+        yield from self._pause("before_send")
+
+        async def perform_all():
+            return await asyncio.gather(*(perform(process.client, claim) for claim in claims))
+
+        unlucky = world.unlucky(world.plan.worker_fault_rate)
+        freeze_after = self._random.randrange(len(claims)) if unlucky else None
+        results = process.run(perform_all(), freeze_after=freeze_after)
+        if results is None:
+            yield from self._break_down("after_signing")
+            results = process.resume()
+        if world.trace:
+            for result in results:
+                for call, reply in zip(result.claim.calls, result.replies, strict=True):
+                    found = [f.status for f in reply.objects if f.external_id == call.external_id]
+                    said = (reply.verdict, reply.status, reply.cause, *found)
+                    world.say(self._name, call.purpose, call.external_id, "->", *filter(None, said))
+        return results
+
+    def _on_leaving(self, request):
+        if self._claims:
+            self._world.judge.leaving(request, self._claims[0].lease_until)
+
+    def _pause(self, moment):
+        if self._world.unlucky(self._world.plan.worker_fault_rate):
+            yield from self._break_down(moment)
+        else:
+            yield self._random.uniform(0, 3)
+
+    def _break_down(self, moment):
+        world, dies = self._world, self._random.random() < 0.4
+        world.strike(f"worker_{'died' if dies else 'froze'}_{moment}", "worker", self._name)
+        world.troubled.update(
+            (claim.calls[0].request.kind, claim.calls[0].external_id)
+            for claim in self._claims
+            if claim.errand is Errand.SEND
+        )
+        if dies:
+            raise _Died
+        longest_s = self._random.choice([40, 40, 40, 600, 600, world.longest_freeze_s])
+        yield self._random.uniform(0, longest_s)
+
+
+class _Died(Exception):
+    pass
+
+
+def do_chores(world):
+    with suppress(StoreUnavailable):
+        work_on_runs(world.runtime)
+        expire_requests(world.runtime)
+    nap_s = world.random.uniform(1, _NAP_S if world.stormy else _CALM_NAP_S)
+    world.agenda.after(nap_s, do_chores, world)
