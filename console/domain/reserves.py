@@ -36,8 +36,10 @@ def entries_for(
     Each reserve event happens once at most. Whatever goes against one is a correction.
     """
     if kind is Kind.DEPOSIT:
-        credited_wrongly = previous is State.SUCCEEDED and outcome in UNPAID
-        return (Entry(LEDGER_CORRECTION, reserve),) if credited_wrongly else ()
+        changes_sides = (previous is State.SUCCEEDED) != (outcome is State.SUCCEEDED)
+        # A first outcome, and an ordinary return, are told by the state's own event.
+        told = previous is None or (outcome is State.RETURNED and not corrected)
+        return (Entry(LEDGER_CORRECTION, reserve),) if changes_sides and not told else ()
     if reserve is Reserve.HELD:
         if outcome in UNPAID:
             return (_RELEASE,)

@@ -46,6 +46,10 @@ def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: R
     else:
         _close_if_absent(tx, operation, rules, result, reply)
     was_fetch = operation.list_missed
+    if operation.state is State.PENDING and (
+        found or (was_fetch and reply.verdict is Verdict.REFUSED)
+    ):
+        operation.cause = reply.cause  # set while the gateway no longer shows it
     operation.list_missed = bool(operation.gateway_id) and not found and not was_fetch
     if operation.list_missed and is_clean_list(reply):
         look_now(tx, operation)

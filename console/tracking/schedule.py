@@ -92,6 +92,7 @@ def _urgency(operation: Operation) -> Urgency | None:
         operation.kind is Kind.DEPOSIT
         and operation.state is State.PENDING
         and operation.gateway_status is not None
+        and operation.cause is None
         and not operation.cancel.is_open
     )
     if operation.state in CLOSED or waits_for_payer:

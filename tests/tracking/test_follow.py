@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from console.sandbox import faults
+from console.store.tables.operations import Urgency
 from tests.support.steps import wait_out_quiet_period
 
 pytestmark = pytest.mark.usefixtures("both_engines")
@@ -139,3 +140,13 @@ def test_a_deadline_moves_no_money(world):
     operation = world.paid()
     world.pass_time(86_400)
     assert (world.get(operation).state, world.money_events(operation)) == ("pending", [])
+
+
+def test_a_pending_deposit_that_the_gateway_no_longer_shows_can_become_overdue(world):
+    deposit = world.paid(kind="deposit")
+    key_id, secret = world.sandbox.add_key(account="another")
+    world.restart({"key_id": key_id, "secret": secret})
+    lost = world.check(deposit)
+    assert (lost.state, lost.cause, lost.urgency) == ("pending", "not_found", Urgency.WHEN_OVERDUE)
+    world.restart({"key_id": world.sandbox.key_id, "secret": world.sandbox.secret})
+    assert (world.check(deposit).cause, world.get(deposit).urgency) == (None, None)
