@@ -106,6 +106,8 @@
   // someone works in them, so that a ticked row or a form's version never changes under their hands.
 
   Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+  // What was loaded on demand is not in the poll's answer.
+  Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("[data-keep]");
 
   function isEdited(field) {
     if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
@@ -148,6 +150,7 @@
   onLive("htmx:sendError", () => notify("offline"));
   onLive("htmx:timeout", () => notify("offline"));
   on("visibilitychange", refresh);
+  setInterval(() => document.querySelector("[data-live] [data-hurry]") && refresh(), 1000);
 
   // Countdowns start from the server's figure, since this computer's clock may be wrong.
 

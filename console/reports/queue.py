@@ -12,6 +12,7 @@ from console.store.tables.operations import Operation, Urgency
 from console.store.transaction import Reading
 
 UNASSIGNED = "unassigned"
+NO_CAUSE = "none"
 
 
 class Tab(StrEnum):
@@ -20,6 +21,7 @@ class Tab(StrEnum):
     UNKNOWN = "unknown"
     UNDER_REVIEW = "under_review"
     OVERDUE = "overdue"
+    SENDING = "sending"  # held or failing, and not overdue yet; incidents link to it
     REFUSED = "refused"
     ALL = "all"
 
@@ -74,7 +76,7 @@ def narrowing(chosen: QueueFilter) -> list[ColumnElement[bool]]:
     if chosen.kind:
         found.append(Operation.kind == chosen.kind)
     if chosen.cause:
-        found.append(Operation.cause == chosen.cause)
+        found.append(Operation.cause == (None if chosen.cause == NO_CAUSE else chosen.cause))
     if chosen.min_minor is not None:
         found.append(Operation.amount_minor >= chosen.min_minor)
     if chosen.max_minor is not None:
@@ -96,5 +98,8 @@ def _of_tab(tab: Tab, now: datetime) -> list[ColumnElement[bool]]:
         # One range of the `queue` index, which ends where the deadlines have yet to pass.
         place = tuple_(Operation.urgency, Operation.deadline)
         return [Operation.urgency.is_not(None), place <= (Urgency.WHEN_OVERDUE.value, now)]
+    if tab == Tab.SENDING:
+        in_time = [Operation.urgency == Urgency.WHEN_OVERDUE.value, Operation.deadline > now]
+        return [*in_time, Operation.state == State.SENDING]
     of_urgency = Operation.urgency == URGENCIES[tab].value
     return [of_urgency, Operation.deadline <= now] if tab == Tab.OVERDUE else [of_urgency]

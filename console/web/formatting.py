@@ -40,6 +40,7 @@ def init_formatting(app: Flask) -> None:
         "duration_ms": duration_ms,
         "badge": badge,
         "copyable": copyable,
+        "short_id": short_id,
         "translate": translate,
         "state_label": partial(_label, STATE_LABELS),
         "kind_label": partial(_label, KIND_LABELS),
@@ -126,6 +127,11 @@ def copyable(value: str | None, shown: str | None = None) -> Markup:
         f'<span class="id"><code>{escape(shown or value)}</code><button type="button" class="copy" '
         f'data-copy="{escape(value)}" aria-label="{escape(_word(_COPY))}"></button></span>'
     )
+
+
+def short_id(value: str) -> Markup:
+    """For a table. A time-ordered id differs from its neighbours at the end."""
+    return copyable(value, value if len(value) <= 20 else f"{value[:4]}…{value[-12:]}")
 
 
 def translate(text: Message | str) -> str:

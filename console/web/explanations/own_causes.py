@@ -78,6 +78,25 @@ OWN_CAUSES: dict[str, Explanation] = {
         N_("Key expired"),
         N_("The first send is too old. The gateway might take another send for a new payment."),
     ),
+    # The other reasons for which the guard stops a send that was due.
+    "key_reused": Explanation(
+        N_("Key already used"), N_("The gateway has seen this key with another request.")
+    ),
+    "key_refused": Explanation(
+        N_("Key holds a refusal"),
+        N_("This key holds a refusal, which the gateway would only repeat."),
+    ),
+    "no_body": Explanation(
+        N_("Request not held"), N_("The console does not hold the original request.")
+    ),
+    "bytes_lost": Explanation(
+        N_("Exact request lost"),
+        N_("It was handed over without its exact bytes, so the key would not match."),
+    ),
+    "reserve_unconfirmed": Explanation(
+        N_("Reserve not confirmed"),
+        N_("Since the restore, the platform has not confirmed that it holds the reserve."),
+    ),
     Cause.ACCOUNT_UNPROVED: Explanation(
         N_("Credentials changed"),
         N_(

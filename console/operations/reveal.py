@@ -1,0 +1,70 @@
+"""Showing one customer's masked data to one person, who says why."""
+
+from dataclasses import dataclass
+
+from console.audit.record import attempting, record
+from console.domain.actors import Actor
+from console.domain.masking import mask_text
+from console.domain.refusals import ALLOWED, Refusal, refusal, require
+from console.domain.text import N_
+from console.domain.typed_text import typed_text
+from console.gateway.values import as_text, pick
+from console.gateway.verdicts import parse_reply
+from console.operations.actions import load
+from console.operations.notes import NEEDS_SUPPORT, leave_note
+from console.runtime import Runtime
+from console.store.tables.notes import NoteKind
+from console.store.tables.operations import Operation
+
+_ERASED = refusal("erased", N_("Its personal data has been erased."))
+
+
+@dataclass(frozen=True, slots=True)
+class Revealed:
+    external_id: str
+    name: str | None
+    reference: str | None
+    document: str | None
+    destination: str | None
+    email: str | None
+    others: dict[str, str]  # the profile's other personal fields, by path
+    destination_at_gateway: str | None  # only where it is not ours
+
+
+def refusal_to_reveal(actor: Actor, operation: Operation) -> Refusal | None:
+    if not actor.may_act:
+        return NEEDS_SUPPORT
+    return _ERASED if operation.erased_at else None
+
+
+def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) -> Revealed:
+    """The data is returned only once the record of it has committed."""
+    with attempting(runtime.store, actor, "reveal", operation_id) as tx:
+        operation = load(tx, operation_id)
+        require(refusal_to_reveal(actor, operation) or ALLOWED)
+        known = filter(None, (operation.destination, operation.customer_document))
+        reason = mask_text(typed_text("reason", reason), known)
+        leave_note(tx, operation, actor, NoteKind.REVEALED, reason)
+        record(tx, actor, "reveal", operation.id, reason=reason)
+    return _personal_data(runtime, operation)
+
+
+def _personal_data(runtime: Runtime, operation: Operation) -> Revealed:
+    email = at_gateway = None
+    others = {}
+    if gateway := runtime.gateways.get(operation.gateway):
+        fields, theirs = gateway.profile.body, parse_reply(operation.gateway_object or b"")
+        ours = parse_reply(operation.body) if operation.body else theirs
+        email = as_text(pick(ours, fields.email))
+        others = {path: text for path in fields.personal if (text := as_text(pick(ours, path)))}
+        at_gateway = as_text(pick(theirs, fields.destination))
+    return Revealed(
+        operation.external_id,
+        operation.customer_name,
+        operation.customer_ref,
+        operation.customer_document,
+        operation.destination,
+        email,
+        others,
+        None if at_gateway == operation.destination else at_gateway,
+    )

@@ -1,0 +1,155 @@
+"""Where one operation stands, and what stands around it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import bindparam, select
+
+from console.domain.clock import after
+from console.domain.guards import Situation
+from console.domain.replies import GatewayObject
+from console.domain.states import State
+from console.domain.text import InvalidInput
+from console.gateway import Gateway
+from console.reports.operation_mask import Mask
+from console.runtime import Runtime
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.control import Breaker, GatewayHealth, HoldReason
+from console.store.tables.operations import Operation
+from console.store.tables.people import Person
+from console.store.transaction import Reading
+from console.tracking.holds import all_holds, covering, situation_at
+
+OTHERS_SHOWN = 8
+_SOON_S = 5
+
+_BRIEFLY = select(
+    Operation.id,
+    Operation.kind,
+    Operation.state,
+    Operation.amount_minor,
+    Operation.currency,
+    Operation.created_at,
+    Operation.predecessor_id,
+    Operation.successor_id,
+)
+_ONE = _BRIEFLY.where(Operation.id == bindparam("id"))
+_OTHERS = (
+    _BRIEFLY.where(Operation.customer_key == bindparam("key"), Operation.id != bindparam("id"))
+    .order_by(Operation.created_at.desc())
+    .limit(OTHERS_SHOWN + 1)
+)
+_BREAKER = select(GatewayHealth.breaker).where(GatewayHealth.gateway == bindparam("gateway"))
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """All that the three plain answers rest on."""
+
+    operation: Operation
+    situation: Situation
+    holds: frozenset[HoldReason] = frozenset()  # those that cover its sends
+    breaker_is_open: bool = False
+    asked_action: str | None = None  # of the request that waits for approval
+
+    @property
+    def is_observed(self) -> bool:
+        return self.situation.rules is not None and self.situation.rules.observe
+
+    @property
+    def sends_are_held(self) -> bool:
+        return bool(self.holds) or self.breaker_is_open or self.is_observed
+
+    @property
+    def is_overdue(self) -> bool:
+        operation = self.operation
+        return operation.urgency is not None and operation.deadline <= self.situation.now
+
+    @property
+    def is_moving(self) -> bool:
+        """A call is in flight, or about to be."""
+        operation, soon = self.operation, after(self.situation.now, _SOON_S)
+        send_at = None if self.sends_are_held else operation.send_due_at
+        is_due = any(at and at <= soon for at in (send_at, operation.check_due_at))
+        awaits_reserve = operation.state is State.AWAITING_RESERVE and not self.is_overdue
+        return is_due or awaits_reserve or operation.lease_until is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Relative:
+    id: str
+    kind: str
+    state: State
+    amount_minor: int
+    currency: str
+    created_at: datetime
+    predecessor_id: str | None
+    successor_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    mask: Mask
+    at_gateway: GatewayObject | None
+    assignee: str | None
+    chain: list[Relative]  # oldest first; empty if it has no part in a reissue
+    others: list[Relative]  # the same customer's, newest first
+    has_more_others: bool
+
+
+def standing_of(reading: Reading, runtime: Runtime, operation: Operation) -> Standing:
+    holds = covering(all_holds(reading), operation.gateway, operation.kind)
+    may_be_sent = operation.state in (State.SENDING, State.UNKNOWN, State.AWAITING_RESERVE)
+    breaker = may_be_sent and reading.connection().scalar(_BREAKER, {"gateway": operation.gateway})
+    request_id = operation.open_approval_id
+    asked = select(ApprovalRequest.action).where(ApprovalRequest.id == request_id)
+    return Standing(
+        operation,
+        situation_at(reading, runtime, operation.gateway),
+        frozenset(hold.reason for hold in holds),
+        breaker is Breaker.OPEN,
+        reading.scalar(asked) if request_id else None,
+    )
+
+
+def surroundings_of(reading: Reading, runtime: Runtime, operation: Operation) -> Surroundings:
+    gateway = runtime.gateways.get(operation.gateway)
+    person = reading.get(Person, operation.assignee_id) if operation.assignee_id else None
+    others = _others(reading, operation)
+    return Surroundings(
+        Mask.of(operation, gateway),
+        _at_gateway(gateway, operation),
+        person.email if person else None,
+        _chain(reading, operation),
+        others[:OTHERS_SHOWN],
+        len(others) > OTHERS_SHOWN,
+    )
+
+
+def _at_gateway(gateway: Gateway | None, operation: Operation) -> GatewayObject | None:
+    if gateway and operation.gateway_object:
+        with suppress(InvalidInput):  # it was stored under another profile
+            return gateway.read_object(operation.kind, operation.gateway_object)
+    return None
+
+
+def _others(reading: Reading, operation: Operation) -> list[Relative]:
+    if operation.customer_key is None:
+        return []
+    wanted = {"key": operation.customer_key, "id": operation.id}
+    return [Relative(*row) for row in reading.connection().execute(_OTHERS, wanted)]
+
+
+def _chain(reading: Reading, operation: Operation) -> list[Relative]:
+    def relative(operation_id: str) -> Relative:
+        return Relative(*reading.connection().execute(_ONE, {"id": operation_id}).one())
+
+    if not (operation.predecessor_id or operation.successor_id):
+        return []
+    chain = [relative(operation.id)]
+    while earlier := chain[0].predecessor_id:
+        chain.insert(0, relative(earlier))
+    while later := chain[-1].successor_id:
+        chain.append(relative(later))
+    return chain

@@ -1,0 +1,36 @@
+"""Masking for whatever is shown about one operation."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from console.domain.masking import mask_body, mask_json, mask_text, mask_value
+from console.domain.personal_data import known_spans
+from console.gateway import Gateway
+from console.store.tables.operations import Operation
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    known: tuple[str, ...]  # the operation's own PIX key and document
+    paths: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, operation: Operation, gateway: Gateway | None = None) -> Self:
+        known = tuple(filter(None, {operation.destination, operation.customer_document}))
+        return cls(known, gateway.profile.personal_paths if gateway else ())
+
+    def text(self, text: str | None) -> str | None:
+        return text and mask_text(text, self.known)
+
+    def value(self, personal: str | None) -> str | None:
+        return personal and mask_value(personal)
+
+    def identifier(self, text: str | None) -> str | None:
+        """An id may look like a CPF by chance, so it is masked only if it holds the customer's."""
+        return self.text(text) if text and any(known_spans(text, self.known)) else text
+
+    def json(self, value: Any) -> Any:
+        return mask_json(value, self.known, self.paths)
+
+    def body(self, raw: bytes) -> str:
+        return mask_body(raw, self.known, self.paths)

@@ -1,0 +1,48 @@
+"""One line of a list of operations, masked."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, select
+
+from console.domain.states import Kind, State
+from console.reports.operation_mask import Mask
+from console.store.tables.operations import Operation
+from console.store.tables.people import Person
+from console.store.transaction import Reading
+
+
+class Line(NamedTuple):
+    id: str
+    state: State
+    cause: str | None
+    kind: Kind
+    gateway: str
+    amount_minor: int
+    currency: str
+    created_at: datetime
+    deadline: datetime
+    urgency: int | None
+    open_approval_id: str | None
+    assignee: str | None
+    external_id: str | None
+    customer: str | None
+
+
+LINES: Select[Any] = select(
+    *(getattr(Operation, name) for name in Line._fields[:-3]),
+    select(Person.email).where(Person.id == Operation.assignee_id).scalar_subquery(),
+    Operation.external_id,
+    Operation.customer_name,
+    Operation.customer_document,
+    Operation.destination,
+)
+
+
+def read_lines(reading: Reading, query: Select[Any]) -> list[Line]:
+    """`query` narrows LINES."""
+    lines = []
+    for *plain, external_id, name, document, destination in reading.connection().execute(query):
+        mask = Mask(tuple(filter(None, {document, destination})))
+        lines.append(Line._make((*plain, mask.identifier(external_id), mask.text(name))))
+    return lines

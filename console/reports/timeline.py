@@ -1,0 +1,136 @@
+"""An operation's attempts, changes and notes as one list, newest first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import Row, Text, bindparam, case, func, select, type_coerce
+
+from console.store.tables.history import Attempt, Change, Happening, Purpose
+from console.store.tables.notes import Note
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+PAGE_SIZE = 100
+
+_OURS = Attempt.operation_id == bindparam("id")
+# Just enough to fold them, since there may be thousands.
+_OUTLINES = (
+    select(
+        Attempt.number,
+        func.coalesce(Attempt.ended_at, Attempt.started_at),
+        type_coerce(Attempt.purpose, Text),
+        type_coerce(Attempt.verdict, Text),
+        Attempt.status,
+        Attempt.cause,
+        Attempt.late,
+        Attempt.found,
+    )
+    .where(_OURS)
+    .order_by(Attempt.number)
+)
+_DETAILS = select(
+    *(column for column in Attempt.__table__.c if column.name not in ("exchange", "reply_body")),
+    case((Attempt.is_problem, Attempt.reply_body)).label("problem"),
+).where(_OURS, Attempt.number.in_(bindparam("numbers", expanding=True)))
+_CHANGES = select(Change.__table__).where(Change.operation_id == bindparam("id"))
+_NOTES = select(Note.__table__).where(Note.operation_id == bindparam("id"))
+
+# The order of what shares a moment: a person acts, a call ends, the worker concludes.
+_PERSON, _CALL, _WORKER, _NOTE = range(4)
+_Place = tuple[datetime, int, int]
+
+
+@dataclass(slots=True)
+class Calls:
+    """One attempt, or a run of look-ups with the same answer. `number` is the latest."""
+
+    type: ClassVar[str] = "calls"
+    at: datetime
+    number: int
+    first_at: datetime
+    first_number: int
+    answer: tuple[object, ...] | None  # equal for those that fold; None for one that never does
+    control_number: int | None = None
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    type: str  # "change" or "note"
+    row: Row[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    entries: Sequence[Calls | Written]
+    attempts: dict[int, Row[Any]]  # those that the entries show, by number
+    page: int
+    has_older: bool
+
+
+def timeline_of(
+    reading: Reading, operation: Operation, *, hit: int | None = None, page: int = 1
+) -> Timeline:
+    """The attempt numbered `hit` is never folded, and decides the page."""
+    connection, wanted = reading.connection(), {"id": operation.id}
+    placed: list[tuple[_Place, Calls | Written]] = [
+        *_placed_calls(connection.execute(_OUTLINES, wanted).all(), hit),
+        *_placed_changes(connection.execute(_CHANGES, wanted).all()),
+    ]
+    for note in connection.execute(_NOTES, wanted):
+        placed.append(((note.at, _NOTE, note.number), Written("note", note)))
+    placed.sort(key=lambda item: item[0])
+    entries = _folded([entry for _place, entry in placed])[::-1]
+
+    for position, entry in enumerate(entries):
+        if isinstance(entry, Calls) and entry.number == hit:
+            page = position // PAGE_SIZE + 1
+    page = min(page, max(0, len(entries) - 1) // PAGE_SIZE + 1)
+    shown = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    calls = [entry for entry in shown if isinstance(entry, Calls)]
+    numbers = [number for call in calls for number in (call.number, call.control_number) if number]
+    details = connection.execute(_DETAILS, wanted | {"numbers": numbers}) if numbers else ()
+    attempts = {row.number: row for row in details}
+    return Timeline(shown, attempts, page, len(entries) > page * PAGE_SIZE)
+
+
+def _placed_calls(outlines: Sequence[Row[Any]], hit: int | None) -> list[tuple[_Place, Calls]]:
+    calls: list[Calls] = []
+    for number, at, purpose, verdict, status, cause, late, found in outlines:
+        answer = (purpose, verdict, status, cause, late)
+        if purpose == Purpose.CONTROL and number != hit and calls and calls[-1].answer:
+            # Controls take turns, so all that matters is whether one was found.
+            calls[-1].answer += (*answer, found is not None)
+            calls[-1].control_number = number
+        else:
+            folds = purpose in (Purpose.LOOKUP, Purpose.PREDECESSOR) and number != hit
+            calls.append(Calls(at, number, at, number, (*answer, found) if folds else None))
+    return [((call.at, _CALL, call.number), call) for call in calls]
+
+
+def _placed_changes(changes: Sequence[Row[Any]]) -> Iterator[tuple[_Place, Written]]:
+    reached: tuple[datetime, int] | None = None
+    for change in sorted(changes, key=lambda change: change.version):
+        by_person = change.actor or change.happening is Happening.CREATED
+        place = (change.at, _PERSON if by_person else _WORKER)
+        reached = max(reached or place, place)  # whatever the clocks say, versions keep their order
+        yield (*reached, change.version), Written("change", change)
+
+
+def _folded(entries: list[Calls | Written]) -> list[Calls | Written]:
+    kept: list[Calls | Written] = []
+    for entry in entries:
+        last = kept[-1] if kept else None
+        if (
+            isinstance(entry, Calls)
+            and isinstance(last, Calls)
+            and entry.answer
+            and entry.answer == last.answer
+        ):
+            last.at, last.number, last.control_number = entry.at, entry.number, entry.control_number
+            last.count += 1
+        else:
+            kept.append(entry)
+    return kept

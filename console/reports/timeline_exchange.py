@@ -1,0 +1,45 @@
+"""One attempt's request and reply, as masked text."""
+
+from dataclasses import dataclass
+
+from console.gateway import Gateway
+from console.reports.operation_mask import Mask
+from console.store.tables.history import Attempt, Purpose
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+MOST_CHARS = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    number: int
+    has_ended: bool
+    request: str
+    reply: str
+    is_cut: bool
+
+
+def exchange_of(
+    reading: Reading, operation: Operation, gateway: Gateway | None, number: int
+) -> Exchange | None:
+    if number > operation.attempt_count:
+        return None
+    attempt = reading.get(Attempt, (operation.id, number))
+    if attempt is None:
+        return None
+    mask, kept = Mask.of(operation, gateway), attempt.exchange or {}
+    sent = operation.body if attempt.purpose is Purpose.SEND else None
+    request = _message(mask, f"{attempt.method} {attempt.path}", kept.get("request_headers"), sent)
+    start = f"HTTP {attempt.status}" if attempt.status else ""
+    reply = _message(mask, start, kept.get("headers"), attempt.reply_body)
+    reply = "\n\n".join(filter(None, (mask.text(str(kept.get("error") or "")), reply)))
+    has_ended = attempt.verdict is not None
+    return Exchange(number, has_ended, request, reply[:MOST_CHARS], len(reply) > MOST_CHARS)
+
+
+def _message(mask: Mask, start: str, headers: object, body: bytes | None) -> str:
+    lines = [f"{name}: {value}" for name, value in mask.json(headers or {}).items()]
+    head = "\n".join(filter(None, (mask.text(start), *lines)))
+    text = "\n\n".join(filter(None, (head, mask.body(body or b""))))
+    return text.encode(errors="replace").decode()  # a handed-over error may hold a lone surrogate

@@ -1,0 +1,100 @@
+"""What to tell the customer. It promises nothing that is not known, and never tells of a block."""
+
+from flask_babel import force_locale, gettext
+
+from console.domain.reserves import Reserve
+from console.domain.states import CLOSED, CancelState, Kind, State
+from console.domain.text import N_
+from console.reports.operation import Standing
+from console.store.tables.operations import Operation
+from console.web.explanations import explain
+from console.web.explanations.money import is_held_by_restore
+from console.web.language import current_language
+
+CUSTOMERS_LANGUAGE = "pt_BR"
+
+# Each pair is for a withdrawal, then for a deposit.
+_CONFIRMING = (
+    N_("We are confirming the status of your withdrawal. Please do not ask for it again for now."),
+    N_("We are confirming the status of your deposit. Please do not pay it again for now."),
+)
+_PROCESSING = (
+    N_("Your withdrawal is being processed. It has not been confirmed yet."),
+    N_("Your deposit has not been confirmed yet. If you have paid it, please do not pay again."),
+)
+_NOT_COMPLETED = (
+    N_("Your withdrawal could not be completed."),
+    N_("Your deposit could not be completed."),
+)
+_BY_STATE = {
+    State.AWAITING_RESERVE: (N_("We are preparing a new attempt at your withdrawal."),) * 2,
+    State.SENDING: _PROCESSING,
+    State.PENDING: _PROCESSING,
+    State.UNKNOWN: _CONFIRMING,
+    State.CONFLICT: _CONFIRMING,
+    State.UNDER_REVIEW: (
+        N_(
+            "Your withdrawal is being checked by our payment provider. We do not have a result yet."
+        ),
+        N_("Your deposit is being checked by our payment provider. We do not have a result yet."),
+    ),
+    State.SUCCEEDED: (N_("Your withdrawal was paid."), N_("We received your deposit.")),
+    State.RETURNED: (
+        N_("Your withdrawal was sent, but it was returned to us."),
+        N_("Your deposit was sent back to the account that it came from."),
+    ),
+    State.REFUSED: _NOT_COMPLETED,
+    State.FAILED: _NOT_COMPLETED,
+    State.CANCELLED: (N_("Your withdrawal was cancelled."), N_("Your deposit was cancelled.")),
+}
+
+
+def for_customer(standing: Standing) -> list[str]:
+    """Sentences, not yet translated."""
+    operation = standing.operation
+    pair = _CONFIRMING if is_held_by_restore(operation) else _BY_STATE[operation.state]
+    sentences = (
+        pair[operation.kind is Kind.DEPOSIT],
+        _about_cancel(operation),
+        _about_balance(operation),
+        _reason(standing),
+    )
+    return list(filter(None, sentences))
+
+
+def in_each_language(sentences: list[str]) -> dict[str, str]:
+    """In the customers' language, and in the agent's if that is another."""
+    with force_locale(CUSTOMERS_LANGUAGE):
+        theirs = " ".join(map(gettext, sentences))
+    return {CUSTOMERS_LANGUAGE: theirs, current_language(): " ".join(map(gettext, sentences))}
+
+
+def _about_cancel(operation: Operation) -> str | None:
+    if operation.state in CLOSED:
+        return None
+    if operation.cancel is CancelState.TOO_LATE:
+        return N_("It can no longer be cancelled.")
+    if operation.cancel.is_open:
+        return N_("We have asked for it to be cancelled, but cannot confirm that yet.")
+    return None
+
+
+def _about_balance(operation: Operation) -> str | None:
+    if operation.state not in CLOSED:
+        return None
+    if operation.successor_id:
+        return N_("We opened a new request in its place.")
+    if operation.corrected:
+        return N_("We are reviewing your balance to make sure that it reflects this.")
+    if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
+        return N_("The amount goes back to your balance.")
+    return None
+
+
+def _reason(standing: Standing) -> str | None:
+    operation, rules = standing.operation, standing.situation.rules
+    if operation.state is not State.REFUSED or operation.successor_id or not operation.cause:
+        return None
+    if rules is None or operation.cause in rules.blocked_codes:
+        return None
+    return explain(operation.cause).for_customer

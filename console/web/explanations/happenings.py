@@ -1,0 +1,64 @@
+"""The headings of a timeline's entries."""
+
+from console.domain.replies import Verdict
+from console.domain.states import Origin
+from console.domain.text import N_
+from console.store.tables.approvals import RequestStatus
+from console.store.tables.history import Happening, Purpose
+from console.store.tables.notes import NoteKind
+
+ORIGINS = {
+    Origin.SUBMITTED: N_("Received from the platform"),
+    Origin.HANDED_OVER: N_("Handed over by the platform"),
+    Origin.WATCHED: N_("Found at the gateway"),
+    Origin.REISSUED: N_("Created by a reissue"),
+}
+HAPPENINGS = {
+    Happening.CREATED: N_("Entered the console"),
+    Happening.MOVED: N_("State changed"),
+    Happening.HANDED_OVER: N_("Handed over by the platform"),
+    Happening.EVIDENCE: N_("The gateway shows something new"),
+    Happening.CANCEL_ASKED: N_("Cancel asked for"),
+    Happening.CANCEL_APPROVED: N_("Cancel started"),
+    Happening.CANCEL_TOO_LATE: N_("Too late to cancel"),
+    Happening.REISSUE_ASKED: N_("Reissue asked for"),
+    Happening.REISSUED: N_("Reissued"),
+    Happening.OUTCOME_ASKED: N_("Asked to record an outcome"),
+    Happening.OUTCOME_APPROVED: N_("Recorded outcome approved"),
+    Happening.REQUEST_ENDED: N_("Request ended"),
+    Happening.RESERVE_CONFIRMED: N_("Reserve confirmed"),
+    Happening.RESTORED: N_("Restored from a backup"),
+}
+REQUEST_ENDINGS = {
+    RequestStatus.REJECTED: N_("Request rejected"),
+    RequestStatus.WITHDRAWN: N_("Request withdrawn"),
+    RequestStatus.EXPIRED: N_("Request expired"),
+    RequestStatus.VOID: N_("Request void"),
+}
+NOTES = {
+    NoteKind.WRITTEN: N_("Note"),
+    NoteKind.TAKEN: N_("Taken"),
+    NoteKind.PUT_BACK: N_("Put back"),
+    NoteKind.REVEALED: N_("Personal data revealed"),
+}
+PURPOSES = {
+    Purpose.SEND: N_("Send attempt"),
+    Purpose.CANCEL: N_("Cancel attempt"),
+    Purpose.LOOKUP: N_("Look-up"),
+    Purpose.CONTROL: N_("Control look-up"),
+    Purpose.PREDECESSOR: N_("Look-up of the earlier operation"),
+}
+# Each with its tone.
+VERDICTS = {
+    None: (N_("In flight"), "info"),
+    Verdict.ACKNOWLEDGED: (N_("Acknowledged"), "ok"),
+    Verdict.ACCEPTED: (N_("Accepted"), "ok"),
+    Verdict.DUPLICATE: (N_("Already there"), "info"),
+    Verdict.LISTED: (N_("Not found"), "neutral"),
+    Verdict.NOT_SENT: (N_("Never left"), "warn"),
+    Verdict.RATE_LIMITED: (N_("Told to wait"), "warn"),
+    Verdict.INCONCLUSIVE: (N_("No clear answer"), "warn"),
+    Verdict.KEY_REUSED: (N_("Key already used"), "danger"),
+    Verdict.UNAUTHORIZED: (N_("Not let in"), "danger"),
+    Verdict.REFUSED: (N_("Refused"), "danger"),
+}

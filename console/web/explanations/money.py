@@ -1,0 +1,92 @@
+"""Where is the money?"""
+
+from console.domain.reserves import Reserve
+from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State
+from console.domain.text import N_
+from console.store.tables.operations import Errand, Operation
+from console.web.explanations.answer import Answer
+
+_GROUNDS = {
+    ClosedBy.GATEWAY: N_("The gateway itself says so."),
+    ClosedBy.REFUSAL: N_("The gateway refused it and created nothing."),
+    ClosedBy.NEVER_SENT: N_("It was stopped before the gateway had accepted anything."),
+    ClosedBy.ABSENCE: N_("After the quiet period, a look-up proved that the gateway lacks it."),
+    ClosedBy.RECORD: N_("A person recorded this from evidence, with approval."),
+}
+_RESERVES = {
+    Reserve.NONE: N_("The console knows of no reserve for it."),
+    Reserve.HELD: N_("The customer's reserve stays held until the outcome is certain."),
+    Reserve.CAPTURED: N_("The platform was told to keep the customer's reserve."),
+    Reserve.RELEASED: N_("The platform was told to give the reserve back to the customer."),
+    Reserve.REFUNDED: N_("The platform was told to credit the customer again."),
+}
+_CORRECTED = N_("An earlier outcome was reversed, so the platform was sent a ledger correction.")
+_REISSUED = N_("It was reissued, and the newer operation may have been paid since.")
+
+
+def where_is_the_money(operation: Operation) -> Answer:
+    return _at_the_gateway(operation).also(
+        _at_the_platform(operation),
+        _CORRECTED if operation.corrected else None,
+        _REISSUED if operation.successor_id else None,
+    )
+
+
+def _at_the_gateway(operation: Operation) -> Answer:
+    state = operation.state
+    if state is State.CONFLICT:
+        return Answer(N_("Not certain: the records disagree")).also(
+            N_("Treat it as neither paid nor unpaid until the outcome is recorded.")
+        )
+    if is_held_by_restore(operation):
+        returned = operation.gateway_state is State.RETURNED
+        lead = N_("The gateway says it came back") if returned else N_("The gateway says not paid")
+        return Answer(lead).also(N_("After a restore, that takes effect once finance resumes."))
+    if state in CLOSED:
+        return Answer(_outcome(operation)).also(
+            _GROUNDS[operation.closed_by] if operation.closed_by else None
+        )
+    if state is State.UNDER_REVIEW:
+        return Answer(N_("Held at the gateway")).also(N_("The review may end either way."))
+    if operation.acknowledged_at or state is State.PENDING:
+        if operation.kind is Kind.DEPOSIT:
+            return Answer(N_("No payment confirmed yet")).also(
+                N_("The gateway has the deposit, and has not reported it paid.")
+            )
+        return Answer(N_("With the gateway")).also(N_("It has not reported it paid, or failed."))
+    if operation.doubt_key_id is not None:
+        return Answer(N_("We do not know yet")).also(N_("It may have been paid."))
+    if operation.errand is Errand.SEND:
+        return Answer(N_("On its way to the gateway")).also(N_("It may be paid at any moment."))
+    return Answer(N_("Not paid so far")).also(N_("The gateway has accepted nothing for it."))
+
+
+def is_held_by_restore(operation: Operation) -> bool:
+    """The gateway has ended it unpaid, and our record has not been allowed to follow."""
+    if operation.state is State.SUCCEEDED:
+        return operation.gateway_state is State.RETURNED
+    is_open = operation.state not in CLOSED and operation.state is not State.CONFLICT
+    return is_open and operation.gateway_state in GIVEN_BACK
+
+
+def _outcome(operation: Operation) -> str:
+    is_deposit = operation.kind is Kind.DEPOSIT
+    if operation.state in UNPAID:
+        return N_("Not received") if is_deposit else N_("Not paid")
+    if operation.state is State.RETURNED:
+        return N_("Received, then sent back") if is_deposit else N_("Paid, then came back")
+    return N_("Received from the customer") if is_deposit else N_("Paid to the customer")
+
+
+def _at_the_platform(operation: Operation) -> str | None:
+    if operation.origin is Origin.WATCHED:
+        return N_("The platform still owns it: look there for the customer's balance.")
+    if operation.kind is Kind.DEPOSIT:
+        if operation.state is State.SUCCEEDED:
+            return N_("The platform was told, so that it can credit the customer.")
+        if operation.state is State.CONFLICT and operation.last_outcome is State.SUCCEEDED:
+            return N_("The platform was told earlier that it had been received.")
+        return None
+    if operation.reserve_unconfirmed and operation.state not in CLOSED:
+        return N_("Since the restore, the platform has not confirmed that it holds the reserve.")
+    return _RESERVES[operation.reserve]

@@ -1,0 +1,102 @@
+"""Why is it stuck? For an operation that is closed: what happened?"""
+
+from console.domain.causes import Cause
+from console.domain.states import CLOSED, CancelState, ClosedBy, KeyState, Kind, State
+from console.domain.text import N_
+from console.reports.operation import Standing
+from console.store.tables.control import HoldReason
+from console.store.tables.operations import Operation
+from console.web.explanations import explain
+from console.web.explanations.answer import Answer
+
+_HOLDS = {
+    HoldReason.RESTORE: N_("Nothing is sent after a restore until finance resumes."),
+    HoldReason.BALANCE: N_("Withdrawals are held until finance tops up our gateway account."),
+    HoldReason.PAUSED: N_("Somebody has paused sends to this gateway."),
+}
+_TOO_LATE = N_("A cancel was asked for, but it came too late.")
+_ONE_ATTEMPT = N_("That refusal answers one attempt only. An earlier one may have been paid.")
+
+
+def why(standing: Standing) -> Answer:
+    operation = standing.operation
+    answer = _closed(operation) if operation.state in CLOSED else _open(standing)
+    return answer.also(_TOO_LATE if operation.cancel is CancelState.TOO_LATE else None)
+
+
+def why_held(standing: Standing) -> str | None:
+    for reason, sentence in _HOLDS.items():
+        if reason in standing.holds:
+            return sentence
+    if standing.is_observed:
+        return N_("This gateway is in observe mode: the console only reads from it.")
+    if standing.breaker_is_open:
+        return N_("The gateway keeps failing, so sends wait. They resume when it answers again.")
+    return None
+
+
+def _of_cause(cause: str) -> Answer:
+    explanation = explain(cause)
+    return Answer(explanation.label).also(explanation.meaning)
+
+
+def _closed(operation: Operation) -> Answer:
+    if operation.closed_by is ClosedBy.RECORD:
+        return Answer(N_("The outcome was recorded")).also(N_("The timeline has the evidence."))
+    if operation.cause:
+        return _of_cause(operation.cause)
+    if operation.state is State.SUCCEEDED:
+        return Answer(N_("It went through"))
+    if operation.state is State.RETURNED:
+        return Answer(N_("It was reversed")).also(N_("The gateway reports that it was returned."))
+    if operation.state is not State.CANCELLED:
+        return Answer(N_("It ended unpaid")).also(N_("It expired, failed or was turned down."))
+    if operation.closed_by is ClosedBy.GATEWAY:
+        return Answer(N_("It was cancelled at the gateway"))
+    return Answer(N_("It was cancelled on request"))
+
+
+def _open(standing: Standing) -> Answer:
+    operation = standing.operation
+    if operation.state is State.SENDING:
+        return _sending(standing)
+    if operation.state is State.PENDING:
+        return _pending(operation)
+    if operation.state is State.UNDER_REVIEW:
+        return _of_cause(Cause.REVIEW)
+    if operation.cause is None:
+        return Answer(N_("No clear answer")).also(N_("The gateway has not said what became of it."))
+    answer = _of_cause(operation.cause)
+    if operation.state is not State.UNKNOWN:
+        return answer
+    was_refused = operation.key_state is KeyState.REFUSED and operation.doubt_key_id is not None
+    return answer.also(
+        _ONE_ATTEMPT if was_refused else None, N_("Automatic sends have stopped; look-ups go on.")
+    )
+
+
+def _sending(standing: Standing) -> Answer:
+    operation = standing.operation
+    if operation.cancel.is_open:
+        return Answer(N_("Sends have stopped")).also(N_("A cancel was asked for."))
+    if operation.lease_until is None and (held := why_held(standing)):
+        return Answer(N_("Sends are held")).also(held, N_("Waiting uses up no attempts."))
+    if operation.cause:
+        return _of_cause(operation.cause)
+    if operation.lease_until:
+        return Answer(N_("Not stuck: a call is in flight"))
+    return Answer(N_("Not sent yet") if standing.is_overdue else N_("Not stuck: it waits its turn"))
+
+
+def _pending(operation: Operation) -> Answer:
+    if operation.gateway_status is None:
+        return Answer(N_("Accepted, but not visible yet")).also(
+            N_("The gateway took the request, and no look-up has shown it so far.")
+        )
+    if operation.gateway_state in CLOSED:
+        return _of_cause(Cause.RESTORED)
+    if operation.kind is Kind.DEPOSIT:
+        return Answer(N_("It waits for the customer to pay")).also(
+            N_("A deposit stays open until it is paid or expires.")
+        )
+    return Answer(N_("The gateway has not finished"))

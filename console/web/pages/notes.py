@@ -1,0 +1,77 @@
+"""Notes, taking an operation, and revealing its personal data."""
+
+from flask import Blueprint, flash, redirect, request, url_for
+from flask_babel import gettext
+from werkzeug.wrappers import Response
+
+from console.domain.refusals import Refused
+from console.domain.text import InvalidInput
+from console.operations import notes
+from console.operations.actions import load
+from console.operations.reveal import Revealed, refusal_to_reveal, reveal
+from console.reports.operation_mask import Mask
+from console.web.context import actor, runtime
+from console.web.pages.operation import render_operation
+from console.web.rendering import render_page
+
+blueprint = Blueprint("notes", __name__, url_prefix="/operations/<operation_id>")
+
+
+@blueprint.post("/notes")
+def add(operation_id: str) -> Response:
+    try:
+        notes.add_note(runtime(), actor(), operation_id, request.form.get("note", ""))
+    except InvalidInput as error:
+        return render_operation(operation_id, error)
+    flash(gettext("Your note is in the timeline."))
+    return _back_to(operation_id)
+
+
+@blueprint.post("/take")
+def take(operation_id: str) -> Response:
+    notes.take(runtime(), actor(), operation_id, from_id=request.form.get("from"))
+    return _back_to(operation_id)
+
+
+@blueprint.post("/put-back")
+def put_back(operation_id: str) -> Response:
+    notes.put_back(runtime(), actor(), operation_id)
+    return _back_to(operation_id)
+
+
+@blueprint.get("/reveal")
+def ask_why(operation_id: str) -> Response:
+    return _reveal_page(operation_id)
+
+
+@blueprint.post("/reveal")
+def show_revealed(operation_id: str) -> Response:
+    """No redirect: an address that showed the data could be opened again with no record."""
+    try:
+        revealed = reveal(runtime(), actor(), operation_id, reason=request.form.get("reason", ""))
+    except InvalidInput as error:
+        return _reveal_page(operation_id, error=error)
+    return _reveal_page(operation_id, revealed)
+
+
+def _reveal_page(
+    operation_id: str, revealed: Revealed | None = None, error: InvalidInput | None = None
+) -> Response:
+    with runtime().store.read() as reading:
+        operation = load(reading, operation_id)
+    if refusal := refusal_to_reveal(actor(), operation):
+        raise Refused(refusal)
+    response = render_page(
+        "operation/reveal.html",
+        status=422 if error else 200,
+        operation=operation,
+        mask=Mask.of(operation),
+        revealed=revealed,
+        error=error,
+    )
+    response.cache_control.no_store = True
+    return response
+
+
+def _back_to(operation_id: str) -> Response:
+    return redirect(url_for("operation.show", operation_id=operation_id), 303)

@@ -1,0 +1,95 @@
+"""One operation: the three plain answers, its actions and its timeline."""
+
+import re
+from functools import partial
+
+from flask import Blueprint, Response, abort, request
+
+from console.domain.guards import Action
+from console.domain.refusals import Refusal
+from console.domain.states import CLOSED, State
+from console.domain.text import InvalidInput
+from console.operations.actions import approvals_needed, decide, load
+from console.reports.operation import standing_of, surroundings_of
+from console.reports.timeline import timeline_of
+from console.reports.timeline_exchange import exchange_of
+from console.reports.timeline_problems import lay_out
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+from console.web.context import actor, runtime
+from console.web.explanations import explain, happenings
+from console.web.explanations.customer import for_customer, in_each_language
+from console.web.explanations.field_reasons import ANY_OTHER_REASON, FIELD_REASONS
+from console.web.explanations.money import where_is_the_money
+from console.web.explanations.next_step import next_step
+from console.web.explanations.why import why
+from console.web.rendering import render_page
+
+blueprint = Blueprint("operation", __name__)
+
+
+@blueprint.get("/operations/<operation_id>")
+def show(operation_id: str) -> Response:
+    return render_operation(operation_id)
+
+
+@blueprint.get("/operations/<operation_id>/attempts/<int(min=1):number>")
+def exchange(operation_id: str, number: int) -> Response:
+    with runtime().store.read() as reading:
+        operation = load(reading, operation_id)
+        found = exchange_of(reading, operation, runtime().gateways.get(operation.gateway), number)
+    if found is None:
+        abort(404)
+    return render_page("operation/attempt.html", "raw", operation=operation, exchange=found)
+
+
+def render_operation(operation_id: str, bad_note: InvalidInput | None = None) -> Response:
+    person, hit = actor(), _number("attempt")
+    with runtime().store.read() as reading:
+        operation = load(reading, operation_id)
+        gateway = runtime().gateways.get(operation.gateway)
+        standing = standing_of(reading, runtime(), operation)
+        around = surroundings_of(reading, runtime(), operation)
+        refusals = _refusals(reading, operation)
+        timeline = timeline_of(reading, operation, hit=hit, page=_number("page") or 1)
+        opened = exchange_of(reading, operation, gateway, hit) if hit else None
+    return render_page(
+        "operation/page.html",
+        "live",
+        422 if bad_note else 200,
+        operation=operation,
+        is_closed=operation.state in CLOSED,
+        standing=standing,
+        around=around,
+        mask=around.mask,
+        money=where_is_the_money(operation),
+        why=why(standing),
+        step=next_step(standing),
+        customer=in_each_language(for_customer(standing)),
+        refusals=refusals,
+        approvals_needed=partial(approvals_needed, runtime(), operation=operation),
+        timeline=timeline,
+        exchange=opened,
+        lay_out=partial(lay_out, gateway=gateway, kind=operation.kind, mask=around.mask),
+        words=happenings,
+        explain=explain,
+        field_reason=lambda reason: FIELD_REASONS.get(reason, ANY_OTHER_REASON),
+        person=person,
+        bad_note=bad_note,
+    )
+
+
+def _refusals(reading: Reading, operation: Operation) -> dict[Action, Refusal | None]:
+    """Each action, with None if it is allowed."""
+    lacks_reserve = operation.state is State.AWAITING_RESERVE or operation.reserve_unconfirmed
+    offered = [action for action in Action if lacks_reserve or action is not Action.RECORD_RESERVE]
+    decide_on = partial(decide, reading, runtime(), actor(), operation=operation)
+    return {
+        action: decision if isinstance(decision := decide_on(action), Refusal) else None
+        for action in offered
+    }
+
+
+def _number(name: str) -> int | None:
+    text = request.args.get(name, "")
+    return int(text) if re.fullmatch(r"[1-9][0-9]{0,8}", text) else None
