@@ -7,20 +7,21 @@ from pathlib import Path
 
 import click
 
-from console.config import load_settings
+from console.config import Settings, load_settings
 from console.domain.text import InvalidInput
 from console.gateway import Gateway, GatewayClient
 from console.gateway.check import check_gateway
 from console.gateway.findings import Finding, Grade
 from console.gateway.profile_auth import HmacScheme
 from console.gateway.vectors import compare_vectors, explain, read_vectors
+from console.tracking.hints import webhook_tokens
 
 _COLOURS = {Grade.OK: "green", Grade.UNPROVED: "yellow", Grade.FAILED: "red"}
 
 
 @click.group("gateway")
 def command() -> None:
-    """Try a gateway's settings."""
+    """Try a gateway's settings, and learn its webhook address."""
 
 
 @command.command()
@@ -33,11 +34,7 @@ def command() -> None:
 )
 def check(name: str, explains: bool, vectors: Path | None) -> None:
     """Test credentials, clock and profile. Only reads; exits with 1 if anything fails."""
-    gateways = load_settings().open_gateways()
-    if name not in gateways:
-        known = ", ".join(gateways) or "none"
-        raise click.ClickException(f"There is no [gateways.{name}]. Configured: {known}.")
-    gateway = gateways[name]
+    gateway = _gateway_named(load_settings(), name)
     if explains:
         _explain(gateway)
     findings = [_show(finding) for finding in _compare(gateway, vectors)] if vectors else []
@@ -47,6 +44,24 @@ def check(name: str, explains: bool, vectors: Path | None) -> None:
         click.echo(f"\nAssumed by the profile, to confirm with the gateway: {assumed}.")
     if any(finding.grade == Grade.FAILED for finding in findings):
         raise click.exceptions.Exit(1)
+
+
+@command.command("webhook-url")
+@click.argument("name")
+def webhook_url(name: str) -> None:
+    """Print the address for the gateway's webhooks. Keep it secret."""
+    settings = load_settings()
+    token = webhook_tokens(settings, _gateway_named(settings, name).name)[0]
+    click.echo(settings.link(f"/webhooks/{name}/{token}"))
+    if not settings.public_url:
+        click.echo("public_url is not set: put the console's own address before this.", err=True)
+
+
+def _gateway_named(settings: Settings, name: str) -> Gateway:
+    if name not in settings.gateways:
+        known = ", ".join(settings.gateways) or "none"
+        raise click.ClickException(f"There is no [gateways.{name}]. Configured: {known}.")
+    return Gateway(name, settings.gateways[name])
 
 
 def _explain(gateway: Gateway) -> None:

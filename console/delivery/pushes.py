@@ -71,8 +71,7 @@ def _due(name: str, now: datetime) -> Select[Push]:
 
 
 def _new_endpoint(tx: Transaction, name: str) -> Endpoint:
-    position = starting_position(tx)
-    endpoint = Endpoint(name=name, starts_after=position, queued=position, failures=0)
+    endpoint = Endpoint(name=name, queued=starting_position(tx), failures=0)
     tx.add(endpoint)
     return endpoint
 

@@ -39,7 +39,6 @@ class Endpoint(Base):
     __tablename__ = "endpoints"
 
     name: Mapped[str] = mapped_column(primary_key=True)
-    starts_after: Mapped[int]  # the last event from before it was configured
     queued: Mapped[int]  # the last event that has its push
     # Pushes that failed in a row. After many, it is taken for down and given rests.
     failures: Mapped[int]

@@ -1,0 +1,61 @@
+"""Alerts as one Slack message. It holds counts, sums and our own ids: nothing that people typed."""
+
+from collections.abc import Sequence
+from html import escape
+from urllib.parse import urlencode
+
+from console.domain.money import from_minor
+from console.runtime import Runtime
+from console.store.tables.monitoring import Alert, Topic
+
+_HEADINGS = {
+    Topic.CORRECTION: "Ledger corrections, where the platform's books need mending",
+    Topic.CONFLICT: "New conflicts, where the gateway contradicts our record",
+    Topic.BREAKER: "The breaker opened and held sends",
+    Topic.BALANCE_HOLD: "Withdrawals were put on hold until finance tops the balance up",
+    Topic.LOW_BALANCE: "Refused because our balance at the gateway is low",
+    Topic.UNKNOWN: "New operations with an unknown outcome",
+    Topic.OVERDUE: "Newly overdue operations",
+    Topic.APPROVAL: "New requests waiting for approval",
+}
+_TABS = {
+    Topic.CONFLICT: "conflict",
+    Topic.LOW_BALANCE: "refused",
+    Topic.UNKNOWN: "unknown",
+    Topic.OVERDUE: "overdue",
+}
+_OF_A_GATEWAY = (Topic.BREAKER, Topic.BALANCE_HOLD)
+
+
+def message(runtime: Runtime, alerts: Sequence[Alert]) -> str:
+    ordered = sorted(alerts, key=lambda alert: (list(Topic).index(alert.topic), alert.gateway))
+    return "\n".join(["*PayOps Console*", *(_line(runtime, alert) for alert in ordered)])
+
+
+def _line(runtime: Runtime, alert: Alert) -> str:
+    text = _HEADINGS[alert.topic]
+    if alert.gateway:
+        text = f"[{alert.gateway}] {text}"
+    if alert.topic not in _OF_A_GATEWAY:
+        text += f": {alert.troubles:,}"
+    if alert.amount_minor and (gateway := runtime.gateways.get(alert.gateway)):
+        text += f", {gateway.profile.currency} {from_minor(alert.amount_minor):,}"
+    text += f" (noticed {alert.since:%Y-%m-%d %H:%M} UTC)."
+    links = (_link(runtime, path, label) for path, label in _pages(alert))
+    return " ".join(["•", escape(text, quote=False), *links])
+
+
+def _pages(alert: Alert) -> list[tuple[str, str]]:
+    if alert.topic in _OF_A_GATEWAY:
+        return [("/incidents", "Incidents")]
+    if alert.topic is Topic.APPROVAL:
+        return [("/approvals", "Approvals")]
+    if alert.troubles > 1 and alert.topic in _TABS:
+        return [("/?" + urlencode({"tab": _TABS[alert.topic], "gateway": alert.gateway}), "Queue")]
+    return [(f"/operations/{subject}", subject) for subject in alert.samples]
+
+
+def _link(runtime: Runtime, path: str, label: str) -> str:
+    """Without `public_url` only the path is known, which Slack cannot link."""
+    address = escape(runtime.settings.link(path), quote=False)
+    return f"<{address}|{escape(label, quote=False)}>" if runtime.settings.public_url else address

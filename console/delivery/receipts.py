@@ -1,0 +1,108 @@
+"""Whether, and when, the platform collected each of an operation's events."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import bindparam, func, select, true
+from sqlalchemy.orm import aliased
+
+from console.config import Settings
+from console.domain.reserves import RESERVE_REQUESTED
+from console.domain.states import Kind, Origin
+from console.store.tables.delivery import Collection, Consumer, Push
+from console.store.tables.history import Event
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+_OF_OPERATION = Event.operation_id == bindparam("operation_id")
+_EVENTS = (
+    select(Event.sequence, Event.type, Event.created_at, Push)
+    .outerjoin(Push, (Push.operation_id == Event.operation_id) & (Push.sequence == Event.sequence))
+    .where(_OF_OPERATION)
+    .order_by(Event.sequence, Push.endpoint)
+)
+_stretch = aliased(Collection)
+_END_OF_STRETCH = (
+    select(func.min(_stretch.last))
+    .where(_stretch.consumer == Consumer.name, _stretch.last >= Event.sequence)
+    .correlate(Consumer, Event)
+)
+# A subquery and not a join, so that no plan can start from the collections.
+_COLLECTED_AT = (
+    select(Collection.at)
+    .where(
+        Collection.consumer == Consumer.name,
+        Collection.last == _END_OF_STRETCH.scalar_subquery(),
+        Collection.first <= Event.sequence,
+    )
+    .correlate(Consumer, Event)
+)
+_READINGS = (
+    select(Event.sequence, Consumer, _COLLECTED_AT.scalar_subquery())
+    .join_from(Event, Consumer, true())
+    .where(_OF_OPERATION)
+    .order_by(Consumer.name)
+)
+_DEPOSIT_MOVES = ("operation.succeeded", "operation.returned")
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    consumer: str
+    at: datetime
+    follows: bool
+    is_stuck: bool  # it keeps asking for this event, so it may have failed to apply it
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    type: str
+    created_at: datetime
+    reads: list[Read] = field(default_factory=list)
+    pushes: list[Push] = field(default_factory=list)
+
+    @property
+    def collected_at(self) -> datetime | None:
+        """The first time. Somebody who only peeked at the feed is not the platform."""
+        by_feed = [read.at for read in self.reads if read.follows and not read.is_stuck]
+        by_push = [push.delivered_at for push in self.pushes if push.delivered_at]
+        return min(by_feed + by_push, default=None)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Some endpoint has yet to accept it."""
+        return any(push.delivered_at is None for push in self.pushes)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipts:
+    events: list[Receipt]  # oldest first
+    money: Receipt | None  # the latest that tells the platform to change a customer's balance
+    endpoints: dict[str, bool]  # those with pushes, and whether any of them waits
+
+
+def receipts_for(reading: Reading, settings: Settings, operation: Operation) -> Receipts:
+    asked = {"operation_id": operation.id}
+    events: dict[int, Receipt] = {}
+    endpoints: dict[str, bool] = {}
+    for sequence, type_, created_at, push in reading.execute(_EVENTS, asked):
+        receipt = events.setdefault(sequence, Receipt(type_, created_at))
+        if push and push.endpoint in settings.webhooks:
+            receipt.pushes.append(push)
+            endpoints[push.endpoint] = endpoints.get(push.endpoint) or bool(push.waiting_since)
+        elif push and push.delivered_at:
+            receipt.pushes.append(push)
+    for sequence, consumer, at in reading.execute(_READINGS, asked):
+        if at:
+            is_stuck = consumer.position < sequence
+            events[sequence].reads.append(Read(consumer.name, at, consumer.follows, is_stuck))
+    moving = [receipt for receipt in events.values() if _moves_money(operation, receipt.type)]
+    return Receipts(list(events.values()), moving[-1] if moving else None, endpoints)
+
+
+def _moves_money(operation: Operation, event_type: str) -> bool:
+    if operation.origin is Origin.WATCHED:
+        return False
+    if event_type.startswith("operation."):
+        return operation.kind is Kind.DEPOSIT and event_type in _DEPOSIT_MOVES
+    return event_type != RESERVE_REQUESTED

@@ -1,0 +1,76 @@
+"""What deserves an alert."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import and_, or_, select
+
+from console.domain.reserves import LEDGER_CORRECTION
+from console.runtime import Runtime
+from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.control import Breaker, GatewayHealth, HoldReason
+from console.store.tables.history import Event
+from console.store.tables.monitoring import Topic
+from console.store.tables.operations import Operation, Urgency
+from console.store.transaction import Reading
+from console.tracking.holds import all_holds
+
+_TOPICS: dict[int | None, Topic] = {
+    Urgency.CONFLICT: Topic.CONFLICT,
+    Urgency.UNKNOWN: Topic.UNKNOWN,
+    Urgency.WHEN_OVERDUE: Topic.OVERDUE,
+}
+
+
+class Trouble(NamedTuple):
+    topic: Topic
+    subject: str  # an id, unique within the topic
+    gateway: str
+    amount_minor: int = 0
+
+
+def standing_troubles(reading: Reading) -> Iterator[Trouble]:
+    """Those that last until somebody, or time, ends them."""
+    queued = select(Operation.urgency, Operation.id, Operation.gateway, Operation.amount_minor)
+    for where in (
+        Operation.urgency <= Urgency.UNKNOWN,
+        and_(Operation.urgency == Urgency.WHEN_OVERDUE, Operation.deadline <= reading.now),
+    ):
+        for urgency, operation_id, gateway, amount_minor in reading.execute(queued.where(where)):
+            yield Trouble(_TOPICS[urgency], operation_id, gateway, amount_minor)
+    tripped = select(GatewayHealth).where(GatewayHealth.breaker != Breaker.CLOSED)
+    for health in reading.scalars(tripped):
+        yield Trouble(Topic.BREAKER, _outage(health), health.gateway)
+    for hold in all_holds(reading):
+        if hold.reason is HoldReason.BALANCE:
+            yield Trouble(Topic.BALANCE_HOLD, hold.id, hold.gateway or "")
+    waiting = select(ApprovalRequest.id).where(ApprovalRequest.status == RequestStatus.OPEN)
+    for request_id in reading.scalars(waiting):
+        yield Trouble(Topic.APPROVAL, request_id, "")
+
+
+def _outage(health: GatewayHealth) -> str:
+    """`opened_at` stays the same through failed trials, so one outage is one trouble."""
+    return f"{health.gateway} {health.opened_at}"
+
+
+def passing_troubles(reading: Reading, runtime: Runtime, after: int, through: int) -> set[Trouble]:
+    """Those that only an event tells of, within a stretch of the feed."""
+    short_of_money = [
+        and_(
+            Event.type.in_(("operation.refused", "operation.unknown")),
+            Operation.gateway == name,
+            Operation.refusal_code.in_(sorted(gateway.rules.balance_codes)),
+        )
+        for name, gateway in runtime.gateways.items()
+    ]
+    query = (
+        select(Event.type, Operation.id, Operation.gateway, Operation.amount_minor)
+        .join(Operation)
+        .where(Event.sequence > after, Event.sequence <= through)
+        .where(or_(Event.type == LEDGER_CORRECTION, *short_of_money))
+    )
+    return {
+        Trouble(Topic.CORRECTION if type_ == LEDGER_CORRECTION else Topic.LOW_BALANCE, *about)
+        for type_, *about in reading.execute(query)
+    }

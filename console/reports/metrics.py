@@ -1,0 +1,128 @@
+"""Prometheus metrics. All come from the database, so every process gives the same figures."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from prometheus_client.core import CounterMetricFamily as Counted
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily, Metric
+from sqlalchemy import and_, func, select
+
+from console.domain.money import MINOR_PER_MAJOR
+from console.domain.replies import Verdict
+from console.domain.states import Kind
+from console.runtime import Runtime
+from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.control import Breaker, GatewayHealth, Heartbeat, HoldReason
+from console.store.tables.history import Purpose
+from console.store.tables.monitoring import Alert, Tally
+from console.store.tables.operations import Operation, Urgency
+from console.store.tables.sweeps import Sweep
+from console.store.transaction import Reading
+from console.tracking.heartbeats import is_alive
+from console.tracking.holds import all_holds, covering
+from console.tracking.tallies import BUCKETS_MS
+
+_QUEUE_STATES = {
+    Urgency.CONFLICT: "conflict",
+    Urgency.UNKNOWN: "unknown",
+    Urgency.UNDER_REVIEW: "under_review",
+    Urgency.WHEN_OVERDUE: "overdue",
+}
+
+
+def measure(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    for part in (_queue, _attempts, _sending, _sweeps):
+        yield from part(reading, runtime)
+    yield from _workers(reading)
+    yield from _waiting(reading)
+
+
+def _queue(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    labels = ("gateway", "kind", "state")
+    size = Gauge("payops_queue_operations", "Operations in the queue.", labels=labels)
+    money = Gauge("payops_queue_amount", "Their sum, in reais or the like.", labels=labels)
+    age = Gauge("payops_queue_oldest_age_seconds", "The age of the oldest.", labels=labels)
+    totals = select(
+        Operation.gateway,
+        Operation.kind,
+        func.count(),
+        func.sum(Operation.amount_minor),
+        func.min(Operation.created_at),
+    ).group_by(Operation.gateway, Operation.kind)
+    for urgency, state in _QUEUE_STATES.items():
+        where = Operation.urgency == urgency
+        if urgency is Urgency.WHEN_OVERDUE:
+            where = and_(where, Operation.deadline <= reading.now)
+        # Zeros are shown too: a series that vanishes would leave a graph at its last value.
+        rows = dict.fromkeys(product(runtime.gateways, Kind), (0, 0, reading.now))
+        for gateway, kind, count, amount_minor, oldest in reading.execute(totals.where(where)):
+            rows[gateway, kind] = (count, int(amount_minor), oldest)
+        for key, (count, amount_minor, oldest) in rows.items():
+            size.add_metric([*key, state], count)
+            money.add_metric([*key, state], amount_minor / MINOR_PER_MAJOR)
+            age.add_metric([*key, state], (reading.now - oldest).total_seconds())
+    yield from (size, money, age)
+
+
+def _attempts(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    labels = ("gateway", "purpose")
+    ended = Counted("payops_attempts", "Calls about operations.", labels=(*labels, "verdict"))
+    latency = HistogramMetricFamily(
+        "payops_attempt_duration_seconds", "How long they took.", labels=labels
+    )
+    tallies = reading.scalars(select(Tally)).all()
+    for key in product(runtime.gateways, Purpose):
+        rows = [row for row in tallies if (row.gateway, row.purpose) == key]
+        for verdict in Verdict:
+            count = sum(row.attempts for row in rows if row.verdict is verdict)
+            ended.add_metric([*key, verdict], count)
+        buckets = [
+            (str(bound / 1000), sum(row.attempts for row in rows if row.within_ms <= bound))
+            for bound in BUCKETS_MS
+        ]
+        buckets.append(("+Inf", sum(row.attempts for row in rows)))
+        latency.add_metric(key, buckets, sum(row.duration_ms for row in rows) / 1000)
+    yield from (ended, latency)
+
+
+def _sending(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    breaker = Gauge("payops_breaker", "1 for the state that it is in.", labels=("gateway", "state"))
+    held = Gauge("payops_hold", "1 while sends are held.", labels=("gateway", "kind", "reason"))
+    states = {row.gateway: row.breaker for row in reading.scalars(select(GatewayHealth))}
+    for gateway in runtime.gateways:
+        for state in Breaker:
+            breaker.add_metric([gateway, state], state is states.get(gateway, Breaker.CLOSED))
+        for kind in Kind:
+            reasons = {hold.reason for hold in covering(all_holds(reading), gateway, kind)}
+            for reason in HoldReason:
+                held.add_metric([gateway, kind, reason], reason in reasons)
+    yield from (breaker, held)
+
+
+def _sweeps(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    labels = ("gateway", "kind")
+    lag = Gauge("payops_sweep_lag_seconds", "Changes this recent may be unseen.", labels=labels)
+    given_up = Counted("payops_sweep_passes_given_up", "Lists refused or endless.", labels=labels)
+    for sweep in reading.scalars(select(Sweep)):
+        gateway = runtime.gateways.get(sweep.gateway)
+        if gateway and gateway.settings.sweep_interval_s:
+            key = [sweep.gateway, sweep.kind]
+            lag.add_metric(key, (reading.now - sweep.watermark).total_seconds())
+            given_up.add_metric(key, sweep.passes_given_up)
+    yield from (lag, given_up)
+
+
+def _workers(reading: Reading) -> Iterator[Metric]:
+    beats = reading.scalars(select(Heartbeat.seen_at)).all()
+    alive = sum(is_alive(seen_at, reading.now) for seen_at in beats)
+    yield Gauge("payops_workers_alive", "Workers with a recent heartbeat.", alive)
+    age_s = (reading.now - max(beats)).total_seconds() if beats else float("inf")
+    yield Gauge("payops_worker_heartbeat_age_seconds", "The age of the latest heartbeat.", age_s)
+
+
+def _waiting(reading: Reading) -> Iterator[Metric]:
+    requests = select(func.count()).where(ApprovalRequest.status == RequestStatus.OPEN)
+    yield Gauge("payops_approvals_waiting", "Open requests.", reading.scalar(requests))
+    unsent = reading.scalar(select(func.count()).select_from(Alert))
+    yield Gauge("payops_alerts_unsent", "Lines that the alerts address has yet to accept.", unsent)

@@ -1,0 +1,13 @@
+"""Alerting, where `[alerts]` is configured."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from console.delivery.alerts import send_alerts
+from console.worker.chore import Chore, Workbench
+
+
+def chores(workbench: Workbench) -> Iterator[Chore]:
+    runtime = workbench.runtime
+    if settings := runtime.settings.alerts:
+        yield Chore("alerts", min(1, settings.group_s), partial(send_alerts, runtime, settings))
