@@ -1,0 +1,97 @@
+"""The audit chain as a list: newest first, filtered, each entry with what it is about."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+
+from console.domain.masking import mask_json
+from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.audit import AuditEntry
+from console.store.tables.bulk import BulkRun
+from console.store.tables.operations import Operation
+from console.store.tables.people import Person
+from console.store.transaction import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class AuditFilter:
+    person: str = ""
+    action: str = ""
+    refused: bool = False
+    subject: str = ""  # an id, an external_id or a person's e-mail
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    entry: AuditEntry
+    external_id: str | None  # where the subject is an operation
+    currency: str | None
+    details: dict[str, Any]
+
+
+def lines_before(
+    reading: Reading, chosen: AuditFilter, sequence: int | None, limit: int
+) -> list[Line]:
+    query = (
+        select(
+            AuditEntry,
+            Operation.external_id,
+            func.coalesce(Operation.currency, BulkRun.currency),
+            Operation.destination,
+            Operation.customer_document,
+        )
+        .outerjoin(Operation, Operation.id == AuditEntry.subject_id)
+        .outerjoin(BulkRun, BulkRun.id == AuditEntry.subject_id)
+        .where(*_conditions(reading, chosen))
+        .order_by(AuditEntry.sequence.desc())
+        .limit(limit)
+    )
+    if sequence is not None:
+        query = query.where(AuditEntry.sequence < sequence)
+    return [
+        Line(entry, external_id, currency, _details(entry, list(filter(None, personal))))
+        for entry, external_id, currency, *personal in reading.execute(query)
+    ]
+
+
+def _details(entry: AuditEntry, known: list[str]) -> dict[str, Any]:
+    """Masked again, since a random PIX key is recognised only by knowing it."""
+    return {
+        name: mask_json(value, known) if known and not isinstance(value, int) else value
+        for name, value in json.loads(entry.details).items()
+    }
+
+
+def _conditions(reading: Reading, chosen: AuditFilter) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = []
+    if chosen.person:
+        conditions.append(AuditEntry.actor.in_({chosen.person, chosen.person.lower()}))
+    if chosen.action:
+        conditions.append(AuditEntry.action == chosen.action)
+    if chosen.refused:
+        conditions.append(AuditEntry.refusal.is_not(None))
+    if chosen.subject:
+        conditions.append(AuditEntry.subject_id.in_(_ids_named(reading, chosen.subject)))
+    if chosen.start:
+        conditions.append(AuditEntry.at >= chosen.start)
+    if chosen.end:
+        conditions.append(AuditEntry.at < chosen.end)
+    return conditions
+
+
+def _ids_named(reading: Reading, name: str) -> list[str]:
+    """A refused approval is filed under its request, a given one under what it approves."""
+    operations = select(Operation.id).where(Operation.external_id == name)
+    asked_about = select(ApprovalRequest.subject_id).where(ApprovalRequest.id == name)
+    ids = [name, name.lower(), *reading.scalars(operations.union_all(asked_about))]
+    requests = select(ApprovalRequest.id).where(ApprovalRequest.subject_id.in_(ids))
+    return [*ids, *reading.scalars(requests)]
+
+
+def people(reading: Reading) -> list[str]:
+    return list(reading.scalars(select(Person.email).order_by(Person.email)))

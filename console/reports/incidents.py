@@ -1,0 +1,144 @@
+"""Open operations that need attention, are held or are failing, grouped by gateway and cause."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, case, func, literal_column, select, union_all
+
+from console.domain.states import Kind, State
+from console.reports.period import Total
+from console.reports.queue import NO_CAUSE, URGENCIES, QueueFilter, Tab, conditions, ordering
+from console.runtime import Runtime
+from console.store.tables.control import Breaker, GatewayHealth, Hold
+from console.store.tables.operations import Operation, Urgency
+from console.store.transaction import Reading
+from console.tracking.holds import all_holds, covering
+
+_TAB_OF = {urgency: tab for tab, urgency in URGENCIES.items()}
+_ORDER = [*URGENCIES, Tab.SENDING]
+_SAMPLES = 3
+_SAMPLED_FROM = 20  # operations of a group; one that timed out has no trace id
+_GROUPS_A_QUERY = 100
+
+
+@dataclass(slots=True)
+class Group:
+    tab: Tab
+    cause: str | None
+    first_at: datetime
+    last_at: datetime
+    first_deadline: datetime
+    total: Total = Total()
+    trace_ids: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Standing:
+    """How one gateway is doing."""
+
+    name: str
+    currency: str  # empty if the configuration no longer has it
+    health: GatewayHealth | None
+    holds: list[Hold]
+    waiting: defaultdict[Kind, Total] = field(default_factory=lambda: defaultdict(Total))
+    groups: list[Group] = field(default_factory=list)
+
+    @property
+    def breaker(self) -> Breaker:
+        return self.health.breaker if self.health else Breaker.CLOSED
+
+    @property
+    def all_waiting(self) -> Total:
+        return sum(self.waiting.values(), Total())
+
+    @property
+    def unknown(self) -> Total:
+        return sum((group.total for group in self.groups if group.tab is Tab.UNKNOWN), Total())
+
+    def holds_sends_of(self, kind: Kind) -> bool:
+        return self.breaker is not Breaker.CLOSED or bool(covering(self.holds, self.name, kind))
+
+
+def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
+    rows = _counted(reading)
+    healths = {health.gateway: health for health in reading.scalars(select(GatewayHealth))}
+    holds = all_holds(reading)
+    names = {*runtime.gateways, *(row.gateway for row in rows), *(hold.gateway for hold in holds)}
+    found = []
+    for name in sorted(filter(None, names)):
+        gateway = runtime.gateways.get(name)
+        standing = Standing(
+            name,
+            gateway.profile.currency if gateway else "",
+            healths.get(name),
+            [hold for hold in holds if hold.gateway in (None, name)],
+        )
+        _fill(standing, [row for row in rows if row.gateway == name])
+        _add_samples(reading, standing)
+        found.append(standing)
+    return found
+
+
+def _counted(reading: Reading) -> list[Row[Any]]:
+    """Every column here is in the `queue` index."""
+    figures = (
+        func.count().label("number"),
+        func.sum(Operation.amount_minor).label("amount_minor"),
+        func.min(Operation.created_at).label("first_at"),
+        func.max(Operation.created_at).label("last_at"),
+        func.min(Operation.deadline).label("first_deadline"),
+    )
+    keys = (Operation.urgency, Operation.gateway, Operation.cause)
+    stuck = select(*keys, *figures).where(Operation.urgency < Urgency.WHEN_OVERDUE.value)
+    overdue = case((Operation.deadline <= reading.now, 1), else_=0).label("overdue")
+    finer = (*keys, Operation.kind, Operation.state)
+    rest = select(*finer, overdue, *figures).where(Operation.urgency == Urgency.WHEN_OVERDUE.value)
+    return [
+        *reading.execute(stuck.group_by(*keys)),
+        *reading.execute(rest.group_by(*finer, literal_column("overdue"))),
+    ]
+
+
+def _fill(standing: Standing, rows: list[Row[Any]]) -> None:
+    groups: dict[tuple[Tab, str | None], Group] = {}
+    troubled = set()
+    for row in rows:
+        total, tab = Total(row.number, int(row.amount_minor)), _TAB_OF[row.urgency]
+        if tab is Tab.OVERDUE and row.state is State.SENDING:
+            standing.waiting[row.kind] += total
+        if tab is Tab.OVERDUE and not row.overdue:
+            if row.state is not State.SENDING:
+                continue
+            tab = Tab.SENDING
+        key = (tab, row.cause)
+        if tab is not Tab.SENDING or row.cause or standing.holds_sends_of(row.kind):
+            troubled.add(key)
+        group = groups.setdefault(key, Group(*key, row.first_at, row.last_at, row.first_deadline))
+        group.total += total
+        group.first_at = min(group.first_at, row.first_at)
+        group.last_at = max(group.last_at, row.last_at)
+        group.first_deadline = min(group.first_deadline, row.first_deadline)
+    standing.groups = sorted(
+        (group for key, group in groups.items() if key in troubled),
+        key=lambda group: (_ORDER.index(group.tab), -group.total.count, group.cause or ""),
+    )
+
+
+def _add_samples(reading: Reading, standing: Standing) -> None:
+    samples = []
+    for place, group in enumerate(standing.groups):
+        chosen = QueueFilter(group.tab, standing.name, cause=group.cause or NO_CAUSE)
+        first = (
+            select(literal_column(str(place)).label("place"), Operation.trace_id)
+            .where(*conditions(chosen, reading.now), Operation.deadline >= group.first_deadline)
+            .order_by(*ordering(group.tab))
+            .limit(min(group.total.count, _SAMPLED_FROM))
+        )
+        samples.append(select(first.subquery()))
+    for start in range(0, len(samples), _GROUPS_A_QUERY):
+        for place, trace_id in reading.execute(union_all(*samples[start:][:_GROUPS_A_QUERY])):
+            trace_ids = standing.groups[place].trace_ids
+            if trace_id and trace_id not in trace_ids and len(trace_ids) < _SAMPLES:
+                trace_ids.append(trace_id)

@@ -1,0 +1,112 @@
+"""An audit entry in plain words."""
+
+from typing import Any
+
+from flask_babel import gettext as _
+
+from console.domain.text import N_
+from console.reports.audit import Line
+from console.web.formatting import money, translate
+from console.web.labels import KIND_LABELS, ROLE_LABELS, STATE_LABELS
+
+# Named as things to do, so that each reads rightly beside "Refused" too.
+ACTIONS = {
+    "check": N_("Check now"),
+    "retry": N_("Retry with the same key"),
+    "cancel": N_("Cancel an operation"),
+    "reissue": N_("Reissue an operation"),
+    "record_outcome": N_("Record an outcome"),
+    "record_reserve": N_("Record a reserve"),
+    "approve": N_("Approve a request"),
+    "reject": N_("Reject a request"),
+    "withdraw": N_("Withdraw a request"),
+    "bulk_preview": N_("Preview a bulk run"),
+    "bulk_start": N_("Start a bulk run"),
+    "bulk_check": N_("Check in bulk"),
+    "bulk_retry": N_("Retry in bulk"),
+    "bulk_cancel": N_("Cancel in bulk"),
+    "bulk_reissue": N_("Reissue in bulk"),
+    "bulk_stop": N_("Stop a bulk run"),
+    "pause": N_("Pause sends"),
+    "resume": N_("Lift a hold"),
+    "probe": N_("Probe a gateway"),
+    "restore": N_("Restore the database"),
+    "export": N_("Export a list"),
+    "sign_in": N_("Sign in"),
+    "give_password": N_("Give the password, before the code"),
+    "sign_out": N_("Sign out"),
+    "add_person": N_("Add a person"),
+    "add_token": N_("Create an API token"),
+}
+_REFUSALS = {
+    "role": N_("Their role does not allow it."),
+    "stale": N_("It had changed since their page was drawn."),
+    "own": N_("It was their own request."),
+    "too_new": N_("They became an approver after the request was made."),
+    "approved_already": N_("They had approved it already."),
+    "request_closed": N_("The request was no longer open."),
+    "request_expired": N_("The request had expired."),
+    "too_few_approvers": N_("Nobody could have approved it."),
+    "hold_lifted": N_("The hold had been lifted already."),
+}
+_DETAILS = {
+    "amount_minor": N_("Amount"),
+    "asked_for": N_("Action"),
+    "changed": N_("Changed"),
+    "count": N_("Operations"),
+    "evidence": N_("Evidence"),
+    "filter": N_("Filter"),
+    "gateway": N_("Gateway"),
+    "hold": N_("Hold"),
+    "kind": N_("Kind"),
+    "list": N_("List"),
+    "name": N_("Name"),
+    "operations": N_("Operations"),
+    "outcome": N_("Outcome"),
+    "proof": N_("Method"),
+    "reason": N_("Reason"),
+    "reference": N_("Ledger reference"),
+    "request": N_("Request"),
+    "requests": N_("Requests"),
+    "roles": N_("Roles"),
+    "scopes": N_("Scopes"),
+}
+_VALUES = {"asked_for": ACTIONS, "kind": KIND_LABELS, "outcome": STATE_LABELS, "roles": ROLE_LABELS}
+_PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}
+
+
+def action_label(action: str) -> str:
+    return translate(ACTIONS[action]) if action in ACTIONS else action.replace("_", " ")
+
+
+def refusal_label(code: str) -> str:
+    if code in _REFUSALS:
+        return translate(_REFUSALS[code])
+    return _("A guard refused it (%(code)s).", code=code)
+
+
+def subject_url(subject_id: str | None) -> str | None:
+    prefix, _separator, rest = (subject_id or "").partition("_")
+    return f"{_PAGES[prefix]}{subject_id}" if prefix in _PAGES and rest.isalnum() else None
+
+
+def details_of(line: Line) -> list[tuple[str, str]]:
+    return [
+        (
+            translate(_DETAILS[name]) if name in _DETAILS else name,
+            _value(name, value, line.currency),
+        )
+        for name, value in line.details.items()
+        if value not in ([], {}) and (name, value) != ("amount_minor", 0)
+    ]
+
+
+def _value(name: str, value: Any, currency: str | None) -> str:
+    if name == "amount_minor":
+        return money(value, currency).strip()
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={member}" for key, member in value.items())
+    if isinstance(value, list):
+        return ", ".join(_value(name, member, currency) for member in value)
+    labels = _VALUES.get(name, {})
+    return translate(labels[value]) if value in labels else str(value)

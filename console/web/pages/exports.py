@@ -1,0 +1,37 @@
+"""CSV of the queue, of a bulk run and of the requests for approval."""
+
+from flask import Blueprint, Response, request
+
+from console.domain.refusals import NotFound
+from console.reports.exports import bulk_rows, operation_rows
+from console.reports.period_approvals import open_between
+from console.store.tables.bulk import BulkRun
+from console.web.context import runtime
+from console.web.pages.exports_download import download
+from console.web.pages.exports_rows import bulk_sheet, operations_sheet
+from console.web.pages.period_words import approvals_sheet
+from console.web.queue_filters import filter_fields, filter_from
+
+blueprint = Blueprint("exports", __name__, url_prefix="/export")
+
+
+@blueprint.get("/operations.csv")
+def operations() -> Response:
+    rows = operation_rows(runtime().store, filter_from(request.args))
+    return download("operations", operations_sheet(rows), filter_fields(request.args))
+
+
+@blueprint.get("/bulk/<run_id>.csv")
+def bulk(run_id: str) -> Response:
+    with runtime().store.read() as reading:
+        if not (run_id.isprintable() and reading.get(BulkRun, run_id)):
+            raise NotFound(run_id)
+    return download("bulk", bulk_sheet(bulk_rows(runtime().store, run_id)), subject_id=run_id)
+
+
+@blueprint.get("/approvals.csv")
+def approvals() -> Response:
+    fields = {name: text for name in ("from", "to") if (text := request.args.get(name))}
+    days = filter_from(fields)
+    sheet = approvals_sheet(open_between(days.created_from, days.created_before))
+    return download("approvals", sheet, fields)

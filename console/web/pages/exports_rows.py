@@ -1,0 +1,63 @@
+"""The columns of the exported operations and bulk runs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from flask_babel import gettext as _
+from sqlalchemy import Row
+
+from console.domain.masking import mask_text, mask_value
+from console.domain.money import from_minor
+from console.domain.text import N_
+from console.reports.spreadsheet import Cell
+from console.store.tables.bulk import ItemStatus
+from console.web.formatting import translate
+from console.web.labels import KIND_LABELS, RESERVE_LABELS, STATE_LABELS
+
+_RESULTS = {
+    ItemStatus.READY: N_("Ready"),
+    ItemStatus.LEFT_OUT: N_("Left out"),
+    ItemStatus.SKIPPED: N_("Skipped"),
+    ItemStatus.DONE: N_("Done"),
+}
+
+
+def operations_sheet(rows: Iterable[Row[Any]]) -> Iterator[list[Cell]]:
+    yield _header()
+    words = _words()
+    for row in rows:
+        yield _cells(row, words)
+
+
+def bulk_sheet(rows: Iterable[Row[Any]]) -> Iterator[list[Cell]]:
+    yield [_("Result"), _("Refusal"), *_header()]
+    words = _words()
+    for row in rows:
+        yield [translate(_RESULTS[row.status]), row.refusal_code, *_cells(row, words)]
+
+
+def _words() -> dict[str, str]:
+    labels = KIND_LABELS | STATE_LABELS | RESERVE_LABELS
+    return {value: translate(label) for value, label in labels.items()}
+
+
+def _header() -> list[Cell]:
+    return [
+        *(_("Operation"), _("Gateway"), _("Kind"), "external_id", _("State"), _("Cause")),
+        *(_("Amount"), _("Currency"), _("Reserve"), _("Created"), _("In this state since")),
+        *(_("Customer"), _("Customer reference"), _("Document"), _("Destination")),
+        *(_("Gateway's id"), "end_to_end_id", "trace_id", _("Reissued as")),
+    ]
+
+
+def _cells(row: Row[Any], words: dict[str, str]) -> list[Cell]:
+    personal = (row.customer_document, row.destination)
+    known = list(filter(None, personal))
+    return [
+        *(row.id, row.gateway, words[row.kind], row.external_id, words[row.state], row.cause),
+        *(from_minor(row.amount_minor), row.currency, words[row.reserve]),
+        *(row.created_at, row.changed_at),
+        *(text and mask_text(text, known) for text in (row.customer_name, row.customer_ref)),
+        *(value and mask_value(value) for value in personal),
+        *(row.gateway_id, row.end_to_end_id, row.trace_id, row.successor_id),
+    ]

@@ -1,0 +1,44 @@
+"""The banners at the top of every page."""
+
+from flask import Blueprint, Response, render_template, request
+from flask_babel import gettext as _
+from flask_login import current_user
+
+from console.domain.states import Kind
+from console.reports.banners import Trouble, trouble
+from console.store.tables.control import Hold, HoldReason
+from console.web.context import runtime
+
+blueprint = Blueprint("banners", __name__)
+
+
+@blueprint.app_template_global()
+def current_trouble() -> Trouble:
+    return trouble(runtime())
+
+
+@blueprint.app_template_global()
+def what_is_held(hold: Hold) -> str:
+    if hold.reason is HoldReason.RESTORE:
+        return _("The database was restored, so nothing is sent and no reserve is given back.")
+    if hold.reason is HoldReason.BALANCE:
+        return _(
+            "Withdrawals to %(gateway)s are held: the balance there is too low.",
+            gateway=hold.gateway,
+        )
+    if hold.kind is Kind.WITHDRAWAL:
+        return _("Withdrawals to %(gateway)s are paused.", gateway=hold.gateway)
+    if hold.kind is Kind.DEPOSIT:
+        return _("Deposits to %(gateway)s are paused.", gateway=hold.gateway)
+    return _("All sends to %(gateway)s are paused.", gateway=hold.gateway)
+
+
+@blueprint.after_app_request
+def ride_along(response: Response) -> Response:
+    """A live region's poll brings fresh banners with it, so they need no poll of their own."""
+    is_poll = "PayOps-Poll" in request.headers and "HX-Request" in request.headers
+    is_fragment = response.status_code in (200, 286) and response.mimetype == "text/html"
+    if is_poll and is_fragment and current_user.is_authenticated:
+        banners = render_template("partials/banners.html", out_of_band=True)
+        response.set_data(response.get_data() + banners.encode())
+    return response

@@ -1,0 +1,62 @@
+"""Incidents to pass on: codes, counts, times and trace ids, and nothing personal."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from flask_babel import gettext as _
+
+from console.domain.money import from_minor
+from console.reports.incidents import Standing
+from console.reports.queue import Tab
+from console.reports.spreadsheet import Cell
+from console.web.formatting import money, number, translate
+from console.web.labels import STATE_LABELS
+
+
+def support_summary(standing: Standing) -> str:
+    """Empty if the gateway has nothing to answer for."""
+    paragraphs = []
+    if standing.health and standing.health.opened_at:
+        paragraphs.append(
+            _(
+                "Our requests have been failing since %(moment)s (%(cause)s).",
+                moment=_utc(standing.health.opened_at),
+                cause=standing.health.cause,
+            )
+        )
+    for group in standing.groups:
+        if group.tab is Tab.SENDING and not group.cause:
+            continue  # held by us, so the gateway has never seen them
+        lines = [
+            f"{translate(STATE_LABELS[group.tab])}: {group.cause or '—'}",
+            _(
+                "Operations: %(count)s, for %(money)s, from %(first)s to %(last)s.",
+                count=number(group.total.count),
+                money=money(group.total.amount_minor, standing.currency),
+                first=_utc(group.first_at),
+                last=_utc(group.last_at),
+            ),
+        ]
+        if group.trace_ids:
+            lines.append(f"trace_id: {', '.join(group.trace_ids)}")
+        paragraphs.append("\n".join(lines))
+    opening = _("We need your help with these payments. Can you tell us what happened to them?")
+    return "\n\n".join([opening, *paragraphs]) if paragraphs else ""
+
+
+def incidents_sheet(standings: list[Standing]) -> Iterator[list[Cell]]:
+    yield [
+        *(_("Gateway"), _("State"), _("Cause"), _("Operations"), _("Amount"), _("Currency")),
+        *(_("First seen"), _("Last seen"), _("Sample trace ids")),
+    ]
+    for standing in standings:
+        for group in standing.groups:
+            yield [
+                *(standing.name, translate(STATE_LABELS[group.tab]), group.cause),
+                *(group.total.count, from_minor(group.total.amount_minor), standing.currency),
+                *(group.first_at, group.last_at, " ".join(group.trace_ids)),
+            ]
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

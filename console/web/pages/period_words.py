@@ -1,0 +1,98 @@
+"""The period report's lines and approvals in words, for the page and the spreadsheet alike."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flask_babel import gettext as _
+from sqlalchemy import ColumnElement
+
+from console.domain.money import from_minor
+from console.domain.reserves import Reserve
+from console.domain.text import N_
+from console.reports.exports import BATCH, in_batches
+from console.reports.period import Reserves, Total
+from console.reports.period_approvals import Decided, requests_after
+from console.reports.spreadsheet import Cell
+from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.transaction import Reading
+from console.web.context import runtime
+from console.web.formatting import exact_time, money, translate
+from console.web.labels import ROLE_LABELS, STATE_LABELS
+from console.web.pages.audit_words import action_label
+
+STATUSES = {
+    RequestStatus.OPEN: N_("Open"),
+    RequestStatus.APPROVED: N_("Approved"),
+    RequestStatus.REJECTED: N_("Rejected"),
+    RequestStatus.WITHDRAWN: N_("Withdrawn"),
+    RequestStatus.EXPIRED: N_("Expired"),
+    RequestStatus.VOID: N_("Void"),
+}
+_CORRECTIONS = {
+    Reserve.CAPTURED: N_("Corrections: given back, yet paid"),
+    Reserve.RELEASED: N_("Corrections: captured, yet not paid"),
+    Reserve.REFUNDED: N_("Corrections: captured, then returned"),
+    Reserve.NONE: N_("Corrections: deposits credited, yet not paid"),
+}
+
+
+def reserve_lines(reserves: Reserves) -> list[tuple[str, Total]]:
+    return [
+        (_("Held at the start"), reserves.held_at_start),
+        (_("Newly held"), reserves.newly_held),
+        (_("Captured"), reserves.captured),
+        (_("Released"), reserves.released),
+        (_("Held at the end"), reserves.held_at_end),
+    ]
+
+
+def lines_beside(reserves: Reserves) -> list[tuple[str, Total]]:
+    corrections = [
+        (translate(_CORRECTIONS[reserve]), total) for reserve, total in reserves.corrections.items()
+    ]
+    none = [(_("Ledger corrections"), Total())]
+    return [(_("Refunded after capture"), reserves.refunded), *(corrections or none)]
+
+
+def asked_for(request: ApprovalRequest) -> str:
+    label = action_label(("bulk_" if request.subject is Subject.BULK else "") + request.action)
+    outcome = request.details.get("outcome")
+    return f"{label}: {translate(STATE_LABELS[outcome])}" if outcome else label
+
+
+def policy_in_words(policy: Mapping[str, Any], currency: str) -> str:
+    return _(
+        "Approvals: %(cancel)s to cancel a withdrawal, %(reissue)s to reissue, %(record)s to "
+        "record an outcome; %(extra)s more from %(large)s. Approving roles: %(roles)s. "
+        "Requests other than cancels expire after %(expiry)s.",
+        cancel=policy["cancel_withdrawal"],
+        reissue=policy["reissue"],
+        record=policy["record_outcome"],
+        extra=policy["large_amount_extra"],
+        large=money(policy["large_amount_minor"], currency).strip(),
+        roles=", ".join(translate(ROLE_LABELS[role]) for role in policy["roles"]),
+        expiry=f"{policy['expires_after_s'] / 3600:g} h",
+    )
+
+
+def approvals_sheet(conditions: list[ColumnElement[bool]]) -> Iterator[list[Cell]]:
+    def fetch(reading: Reading, last: Decided | None) -> list[Decided]:
+        return requests_after(reading, conditions, last.request.id if last else "", BATCH)
+
+    yield [
+        *(_("Request"), _("Action"), _("Subject"), "external_id", _("Operations"), _("Amount")),
+        *(_("Currency"), _("Asked by"), _("Asked at"), _("Reason"), _("Evidence")),
+        *(_("Approvals needed"), _("Approved by"), _("Status"), _("Closed at"), _("Closed by")),
+        *(_("Closing reason"), _("Policy then in force")),
+    ]
+    for item in in_batches(runtime().store, fetch):
+        request = item.request
+        given = ", ".join(f"{each.approver} ({exact_time(each.at)})" for each in item.approvals)
+        yield [
+            *(request.id, asked_for(request), request.subject_id, item.external_id),
+            *(request.item_count, from_minor(request.amount_minor), request.currency),
+            *(request.requester, request.created_at, item.reason, item.evidence),
+            *(request.needed, given, translate(STATUSES[request.status])),
+            *(request.closed_at, request.closed_by, item.closing_reason or request.void_code),
+            policy_in_words(request.policy, request.currency),
+        ]

@@ -1,0 +1,191 @@
+import html
+import re
+from urllib.parse import parse_qsl
+
+import pytest
+from sqlalchemy import event, select
+
+from console.domain.actors import SYSTEM
+from console.operations.restore import mark_restored
+from console.reports.banners import trouble
+from console.reports.incidents import standings
+from console.reports.incidents_chart import WINDOWS, bars_of
+from console.store.tables.bulk import BulkItem
+from console.store.tables.control import Hold
+from console.tracking.heartbeats import ALIVE_S, beat
+from tests.support.sheets import records_of
+from tests.support.web import signed_in
+from tests.support.world import CPF
+
+POLL = {"HX-Request": "true", "PayOps-Poll": "true"}
+
+
+def as_(world, name):
+    return signed_in(world, world.person(name))
+
+
+def outage(world, count=8):
+    world.sandbox.fail("server_error", times=10_000)
+    operations = [world.submit() for _ in range(5)]
+    world.work()
+    return operations + [world.submit() for _ in range(count - 5)]
+
+
+def the_hold(world):
+    (hold,) = world.rows(select(Hold))
+    return hold
+
+
+def statements_of(world, work):
+    seen = []
+
+    def note(_connection, _cursor, statement, parameters, *_):
+        if statement.startswith("SELECT"):
+            seen.append((statement, parameters))
+
+    event.listen(world.store.engine, "before_cursor_execute", note)
+    work()
+    event.remove(world.store.engine, "before_cursor_execute", note)
+    return seen
+
+
+@pytest.mark.usefixtures("both_engines")
+def test_each_group_counts_what_its_list_and_its_bulk_action_get(world):
+    world.paid()
+    world.under_review()
+    world.hand_over(), world.hand_over()
+    world.submit()
+    world.clock.advance(1801)
+    world.sandbox.fail("server_error", times=10_000)
+    world.submit()
+    world.hand_over()
+    client = as_(world, "support")
+    client.submit("/holds/pause", gateway="main", kind="", reason="Testing")
+
+    page = client.get("/incidents").text
+    groups = re.findall(r'row-link" href="/\?([^"]+)".*?Operations">(\d+)<', page, re.S)
+    assert [count for _, count in groups] == ["3", "1", "1", "1"]
+    for query, count in groups:
+        query = html.unescape(query)
+        assert client.get(f"/?{query}").text.count('class="row-link"') == int(count)
+        fields = dict(parse_qsl(query))
+        run = client.submit("/bulk/preview", action="cancel", scope="matching", **fields)
+        of_run = select(BulkItem).where(BulkItem.run_id == run.location.rpartition("/")[2])
+        assert len(world.rows(of_run)) == int(count)
+
+
+def test_a_healthy_send_in_flight_is_no_incident(world):
+    world.submit()
+    page = as_(world, "viewer").get("/incidents").text
+    assert "1 send waits" in page
+    assert "No operation is stuck, held or failing" in page
+
+
+@pytest.mark.usefixtures("both_engines")
+def test_an_outage_shows_in_the_banner_groups_chart_and_summary(world):
+    world.paid()
+    world.clock.advance(60)
+    operations = outage(world)
+    client = as_(world, "support")
+
+    assert "Sends to main are held: it keeps failing." in client.get("/audit").text
+    page = client.get("/incidents").text
+    assert "8 sends wait, for R$\xa01,004.00" in page
+    failing, held = records_of(client.get("/export/incidents.csv"))
+    assert (failing["Operations"], held["Operations"]) == ("5", "3")
+    samples = failing["Sample trace ids"].split()
+    assert len(samples) == 3
+    assert set(samples) <= {world.get(each).trace_id for each in operations}
+    assert f"trace_id: {', '.join(samples)}" in page
+    assert CPF not in page
+    assert "Cliente" not in page
+    with world.store.read() as reading:
+        counts = [bar.counts for bar in bars_of(reading, WINDOWS["1h"])]
+    assert counts[-3:] == [(0, 0, 0, 0, 0), (1, 0, 0, 0, 0), (0, 0, 0, 0, 5)]
+
+
+def test_probe_now_ends_the_wait_and_the_banner_goes_with_the_backlog(world):
+    operations = outage(world, 6)
+    world.sandbox.heal()
+    client = as_(world, "support")
+    assert client.submit("/holds/probe", gateway="main").status_code == 303
+    world.chore("probe main")
+    assert "starting again" in client.get("/audit").text
+    world.pass_time(30)
+    assert [world.payments(each) for each in operations] == [1] * 6
+    assert "Sends to main" not in client.get("/audit").text
+
+
+def test_a_pause_holds_one_kind_until_it_is_resumed(world):
+    support, viewer = as_(world, "support"), as_(world, "viewer")
+    form = {"gateway": "main", "kind": "withdrawal", "reason": "<i>Bank</i> maintenance"}
+    assert viewer.submit("/holds/pause", **form).status_code == 403
+    too_long = support.submit("/holds/pause", **form | {"form": "pause-main", "reason": "x" * 2001})
+    assert (too_long.status_code, "x" * 2001 in too_long.text) == (422, True)
+    assert support.submit("/holds/pause", **form).status_code == 303
+
+    withdrawal, deposit = world.paid(), world.paid(kind="deposit")
+    assert (len(world.sends(withdrawal)), len(world.sends(deposit))) == (0, 1)
+    polled = viewer.get("/incidents", headers=POLL).text.partition("hx-swap-oob")[2]
+    assert "Withdrawals to main are paused." in polled
+    assert "&lt;i&gt;Bank" in polled
+
+    resume = f"/holds/{the_hold(world).id}/resume"
+    assert [support.submit(resume, reason="Over").status_code for _ in range(2)] == [303, 409]
+    world.work()
+    assert world.payments(withdrawal) == 1
+
+
+def test_finance_sees_the_total_needed_and_alone_lifts_a_balance_hold(world):
+    for _ in range(5):
+        world.refused()
+    world.submit(100_000), world.submit(23_456), world.submit(999, kind="deposit")
+    support, finance = as_(world, "support"), as_(world, "finance1")
+    resume = f"/holds/{the_hold(world).id}/resume"
+
+    assert "R$\xa01,234.56 is needed for the 2 withdrawals" in finance.get("/incidents").text
+    assert resume not in support.get("/incidents").text
+    assert support.submit(resume, reason="Topped up").status_code == 403
+    assert finance.submit(resume, reason="Topped up").status_code == 303
+
+
+def test_resuming_after_a_restore_sends_nothing(world):
+    operation = world.submit()
+    mark_restored(world.runtime, SYSTEM)
+    finance = as_(world, "finance1")
+    assert "Resuming sends none of them" in finance.get("/incidents").text
+    assert finance.submit(f"/holds/{the_hold(world).id}/resume", reason="Ok").status_code == 303
+    world.pass_time(60)
+    assert world.sends(operation) == []
+
+
+def test_a_silent_worker_gets_a_banner_and_all_being_well_costs_one_query(world):
+    beat(world.store, "worker")
+    client = as_(world, "viewer")
+    assert 'class="banner' not in client.get("/audit").text
+    assert len(statements_of(world, lambda: trouble(world.runtime))) == 1
+    world.clock.advance(ALIVE_S + 1)
+    assert "No worker is running" in client.get("/audit").text
+
+
+def test_the_page_stays_on_its_indexes(world):
+    world.hand_over()
+    outage(world)
+
+    def read():
+        with world.store.read() as reading:
+            standings(reading, world.runtime)
+            bars_of(reading, WINDOWS["1h"])
+
+    statements = statements_of(world, read)
+    with world.store.engine.connect() as connection:
+        steps = [
+            row[-1]
+            for statement, parameters in statements
+            for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
+        ]
+    used = {tuple(step.split()[:2] + re.findall(r"INDEX (\w+)", step)) for step in steps}
+    assert {step for step in used if {"operations", "attempts"} & set(step)} == {
+        ("SEARCH", "operations", "queue"),
+        ("SEARCH", "attempts", "sends_by_time"),
+    }

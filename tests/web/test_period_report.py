@@ -1,0 +1,100 @@
+from datetime import UTC, datetime
+
+import pytest
+from sqlalchemy import update
+
+from console.audit.verify import parse_head, verify
+from console.domain.guards import Action
+from console.store.tables.operations import Operation
+from tests.support.sheets import rows_of
+from tests.support.web import signed_in
+
+START = datetime(2026, 3, 3, 3, tzinfo=UTC)  # midnight in São Paulo
+END = datetime(2026, 3, 4, 3, tzinfo=UTC)
+DAY = "from=2026-03-03&to=2026-03-03"
+
+
+def get(world, url):
+    return signed_in(world, world.person("finance1")).get(url)
+
+
+def figures(world, query=DAY):
+    rows = rows_of(get(world, f"/export/period.csv?{query}"))
+    return {row[0]: int(row[3].replace(",", "")) for row in rows if row[1:2] == ["BRL"]}
+
+
+def settle(world, operation, status):
+    world.sandbox.set_status("withdrawal", operation.external_id, status)
+    return world.check(operation)
+
+
+@pytest.mark.usefixtures("both_engines")
+def test_the_figures_agree_with_the_gateways_ledger(world):
+    paid_before = world.paid(100)
+    paid_during, paid_after = world.under_review(200), world.under_review(400)
+    world.clock.now = START
+    settle(world, paid_during, "completed")
+    settle(world, paid_before, "returned")
+    world.paid(800)
+    world.refused(1600)
+    world.under_review(3200)
+    world.paid(6400, kind="deposit")
+    world.clock.now = END
+    settle(world, paid_after, "completed")
+    world.paid(12800)
+
+    def moved(type):
+        entries = [each for each in world.sandbox.ledger.entries if START <= each.at < END]
+        return sum(e.amount_minor for e in entries if (e.type, e.kind) == (type, "withdrawal"))
+
+    assert (moved("payment"), moved("return")) == (1000, 100)
+    assert figures(world) == {
+        "Held at the start": 200 + 400,
+        "Newly held": 800 + 1600 + 3200,
+        "Captured": moved("payment"),
+        "Released": 1600,
+        "Held at the end": 400 + 3200,
+        "Difference (zero if they add up)": 0,
+        "Refunded after capture": moved("return"),
+        "Ledger corrections": 0,
+    }
+    next_day = figures(world, "from=2026-03-04&to=2026-03-04")
+    assert next_day["Held at the start"] == 400 + 3200
+    assert next_day["Held at the end"] == world.sandbox.ledger.held
+    assert "They add up." in get(world, f"/reports/period?{DAY}").text
+
+
+def test_a_wrong_record_does_not_add_up(world):
+    world.paid(700)
+    with world.store.write() as tx:
+        tx.execute(update(Operation).values(reserve_settled_at=None))
+    page = get(world, "/reports/period").text
+    assert "They do not add up." in page
+    assert "-R$\xa07.00" in page
+
+
+def test_a_recorded_outcome_shows_its_people_evidence_old_policy_and_correction(world):
+    operation = world.paid(900)
+    assert settle(world, operation, "failed").state == "conflict"
+    world.pass_time(world.rules.quiet_period_s + 1)
+    world.act_and_approve(Action.RECORD_OUTCOME, operation, outcome="failed", evidence="Ticket 42")
+    world.work()
+    world.restart(approvals={"large_amount_extra": 0})
+
+    page = get(world, "/reports/period").text
+    for expected in ("Evidence: Ticket 42", "support@payops.example", "1 of 1", "1 more from"):
+        assert expected in page
+    found = figures(world, "")
+    assert (found["Captured"], found["Corrections: captured, yet not paid"]) == (900, 900)
+    assert "Ticket 42" not in get(world, "/reports/period?from=2026-03-03&to=2026-03-04").text
+
+
+def test_its_head_verifies(world):
+    rows = rows_of(get(world, "/export/period.csv"))
+    head = parse_head(next(row[1] for row in rows if row[:1] == ["Head of the audit chain"]))
+    assert head.sequence == 1
+    assert verify(world.store, head).break_count == 0
+
+
+def test_an_end_before_the_start_is_refused(world):
+    assert get(world, "/reports/period?from=2026-03-03&to=2026-03-02").status_code == 422
