@@ -1,6 +1,6 @@
 """The guard for one item: that of the single action, and one rule more for a reissue."""
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import bindparam, exists, or_, select
 
 from console.domain.actors import Actor
 from console.domain.guards import Action, judge, refusal_to_carry_out
@@ -14,6 +14,16 @@ from console.tracking.holds import situation_at
 
 _WITHDREW_AGAIN = refusal(
     "withdrew_again", N_("The customer has asked for another withdrawal since.")
+)
+# Built once: building it for each item would take longer than running it.
+_LATER_WITHDRAWAL = select(
+    exists().where(
+        Operation.customer_key == bindparam("customer"),
+        Operation.kind == Kind.WITHDRAWAL,
+        Operation.id != bindparam("own_id"),
+        Operation.created_at > bindparam("asked_at"),
+        or_(Operation.first_sent_at.is_(None), Operation.first_sent_at > bindparam("asked_at")),
+    )
 )
 
 
@@ -42,11 +52,5 @@ def _withdrew_again(reading: Reading, operation: Operation) -> bool:
         return False
     # A hand-over was asked for when it was first sent, which is before we heard of it.
     asked_at = min(operation.created_at, operation.first_sent_at or operation.created_at)
-    later = exists().where(
-        Operation.customer_key == operation.customer_key,
-        Operation.kind == Kind.WITHDRAWAL,
-        Operation.id != operation.id,
-        Operation.created_at > asked_at,
-        or_(Operation.first_sent_at.is_(None), Operation.first_sent_at > asked_at),
-    )
-    return bool(reading.scalar(select(later)))
+    values = {"customer": operation.customer_key, "own_id": operation.id, "asked_at": asked_at}
+    return bool(reading.scalar(_LATER_WITHDRAWAL, values))

@@ -1,35 +1,42 @@
 """Freezing a list, with the guard's answer for each item."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
+from console.domain.clock import after
 from console.domain.guards import Action, refusal_by_role
 from console.domain.refusals import ALLOWED, require
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.operations.bulk.guard import refusal_of_item
+from console.operations.bulk.runs import PREVIEW_LIFE_S, approvals_for
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import Operation
 from console.tracking.holds import situation_at
 
 BULK_ACTIONS = (Action.CHECK, Action.RETRY, Action.CANCEL, Action.REISSUE)
-# Asking for a cancel stops every item's sends in one transaction, which other writers wait for.
-MAX_ITEMS = 20_000
+# Asking for a cancel stops every item's sends in one transaction, which other writers wait for:
+# about 0.2 ms of processor time an item.
+MAX_ITEMS = 10_000
 _CHUNK = 500
 
 
-def preview(runtime: Runtime, actor: Actor, action: Action, ids: Sequence[str]) -> BulkRun:
-    """Only these operations can ever be touched by the run, whatever arrives later."""
-    ids = list(dict.fromkeys(filter(str.isprintable, ids)))
-    with attempting(runtime.store, actor, f"bulk_{action}") as tx:
-        require(refusal_by_role(action, actor, situation_at(tx, runtime, "")) or ALLOWED)
+def preview(runtime: Runtime, actor: Actor, action: str, ids: Iterable[str]) -> BulkRun:
+    """Only these operations can ever be touched by the run, whatever arrives later.
+
+    `ids` is read once the role has been judged.
+    """
     if action not in BULK_ACTIONS:
         raise InvalidInput("action", N_("This action cannot be taken in bulk."))
+    action = Action(action)
+    with attempting(runtime.store, actor, f"bulk_{action}") as tx:
+        require(refusal_by_role(action, actor, situation_at(tx, runtime, "")) or ALLOWED)
+    ids = list(dict.fromkeys(filter(str.isprintable, ids)))
     if len(ids) > MAX_ITEMS:
         raise InvalidInput(
             "ids", N_("A run takes at most %(most)s operations. Narrow the list."), most=MAX_ITEMS
@@ -53,7 +60,7 @@ def preview(runtime: Runtime, actor: Actor, action: Action, ids: Sequence[str]) 
             item_count=len(ready),
             amount_minor=total,
             currency=min(currencies, default="BRL"),
-            needed=max((runtime.policy.approvals_for(action, k, total) for k in kinds), default=0),
+            needed=approvals_for(runtime.policy, action, kinds, total),
         )
         tx.add(run)
         for position, item in enumerate(items):
@@ -84,3 +91,17 @@ def _judge_all(
                 if why is None:
                     ready.append((operation.kind, operation.amount_minor, operation.currency))
     return items, ready
+
+
+def forget_old_preview(runtime: Runtime) -> bool:
+    """Remove one preview that can no longer be started. Says whether there was one."""
+    with runtime.store.write() as tx:
+        old = select(BulkRun).where(
+            BulkRun.status == RunStatus.PREVIEW,
+            BulkRun.created_at <= after(tx.now, -PREVIEW_LIFE_S),
+        )
+        run = tx.scalar(old.limit(1))
+        if run is not None:
+            tx.execute(delete(BulkItem).where(BulkItem.run_id == run.id))
+            tx.delete(run)
+        return run is not None

@@ -1,14 +1,17 @@
 """A run's life: started, approved, stopped."""
 
 import hashlib
+from collections.abc import Iterable
 
 from sqlalchemy import Select, select
 
 from console.approvals.requests import Ask, open_request, refusal_for_want_of_approvers
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
+from console.domain.clock import after
 from console.domain.guards import Action, refusal_by_role
 from console.domain.masking import mask_text
+from console.domain.policy import Policy
 from console.domain.refusals import (
     ALLOWED,
     STALE,
@@ -20,6 +23,7 @@ from console.domain.refusals import (
     require,
     role_refusal,
 )
+from console.domain.states import Kind
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.operations import effects
@@ -31,6 +35,11 @@ from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading, Transaction
 from console.tracking.holds import situation_at
+
+# Long enough for a phone call; after that the list no longer shows how things stand.
+PREVIEW_LIFE_S = 2 * 3600
+NEED_A_REASON = (Action.CANCEL, Action.REISSUE)
+_EMPTY = refusal("run_empty", N_("The guards refuse every operation in this list."))
 
 
 def load(reading: Reading, run_id: str) -> BulkRun:
@@ -54,6 +63,16 @@ def skip(item: BulkItem, why: Refusal) -> None:
     item.refusal_code, item.refusal_text = why.code, why.message.template
 
 
+def approvals_for(policy: Policy, action: Action, kinds: Iterable[Kind], total_minor: int) -> int:
+    return max((policy.approvals_for(action, kind, total_minor) for kind in kinds), default=0)
+
+
+def approvals_needed(reading: Reading, runtime: Runtime, run: BulkRun) -> int:
+    """By the policy now in force, which may be stricter than it was at the preview."""
+    kinds = reading.scalars(ready_items(run.id).with_only_columns(Operation.kind))
+    return approvals_for(runtime.policy, run.action, set(kinds), run.amount_minor)
+
+
 def decide_start(reading: Reading, runtime: Runtime, actor: Actor, run: BulkRun) -> Decision:
     if why := refusal_by_role(run.action, actor, situation_at(reading, runtime, "")):
         return why
@@ -61,19 +80,21 @@ def decide_start(reading: Reading, runtime: Runtime, actor: Actor, run: BulkRun)
         return role_refusal(N_("Only the person who made this preview can start it."))
     if run.status is not RunStatus.PREVIEW:
         return refusal("run_started", N_("This run has been started already."))
+    if reading.now >= after(run.created_at, PREVIEW_LIFE_S):
+        return refusal("preview_expired", N_("This preview is too old. Make a new one."))
     if not run.item_count:
-        return refusal("run_empty", N_("The guards refuse every operation in this list."))
-    return refusal_for_want_of_approvers(reading, runtime.policy, actor, run.needed) or ALLOWED
+        return _EMPTY
+    needed = approvals_needed(reading, runtime, run)
+    return refusal_for_want_of_approvers(reading, runtime.policy, actor, needed) or ALLOWED
 
 
 def start(runtime: Runtime, actor: Actor, run_id: str, *, reason: str) -> BulkRun:
     with attempting(runtime.store, actor, "bulk_start", run_id) as tx:
         run = load(tx, run_id)
         require(decide_start(tx, runtime, actor, run))
-        reason = typed_text(
-            "reason", reason, required=run.action in (Action.CANCEL, Action.REISSUE)
-        )
-        run.reason = mask_text(reason)
+        reason = typed_text("reason", reason, required=run.action in NEED_A_REASON)
+        run.reason = reason = _masked(tx, run, reason)
+        run.needed = approvals_needed(tx, runtime, run)
         if run.needed:
             _ask(tx, runtime, actor, run, reason)
         else:
@@ -89,6 +110,18 @@ def start(runtime: Runtime, actor: Actor, run_id: str, *, reason: str) -> BulkRu
             reason=reason,
         )
         return run
+
+
+def _masked(reading: Reading, run: BulkRun, reason: str) -> str:
+    """The reason is shown beside every item, so it hides what is personal in any of them."""
+    if not reason:
+        return reason
+    personal = (
+        select(Operation.destination, Operation.customer_document)
+        .join(BulkItem, BulkItem.operation_id == Operation.id)
+        .where(BulkItem.run_id == run.id)
+    )
+    return mask_text(reason, {value for row in reading.execute(personal) for value in row if value})
 
 
 def _ask(tx: Transaction, runtime: Runtime, actor: Actor, run: BulkRun, reason: str) -> None:
@@ -109,11 +142,14 @@ def _ask(tx: Transaction, runtime: Runtime, actor: Actor, run: BulkRun, reason: 
     if run.action is not Action.CANCEL:
         return
     by = By(actor.name, request.id, run.reason)
-    for item, operation in tx.execute(ready_items(run.id)).all():
+    items = tx.execute(ready_items(run.id)).all()
+    for item, operation in items:
         if why := refusal_of_item(tx, runtime, actor, run.action, operation):
             skip(item, why)
         else:
             effects.stop_for_cancel(tx, operation, runtime.gateways[operation.gateway].rules, by)
+    if all(item.status is ItemStatus.SKIPPED for item, _operation in items):
+        raise Refused(_EMPTY)
 
 
 def _digest_of_list(reading: Reading, run_id: str) -> str:

@@ -1,0 +1,78 @@
+"""The inbox: which requests wait for whom."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, and_, exists, false, func, or_, select, tuple_
+from sqlalchemy.orm import aliased
+
+from console.domain.actors import Actor
+from console.domain.policy import Policy
+from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus
+from console.store.tables.people import Grant
+from console.store.transaction import Reading
+
+_OPEN = ApprovalRequest.status == RequestStatus.OPEN
+
+
+class Part(StrEnum):
+    YOURS = "yours"  # this person can approve them
+    OTHERS = "others"  # open, and waiting for somebody else
+    DECIDED = "decided"
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    requests: Sequence[ApprovalRequest]
+    next_after: str | None
+
+
+def count_of(reading: Reading, policy: Policy, actor: Actor, part: Part) -> int:
+    query = select(func.count()).where(_in_part(reading, policy, actor, part))
+    return reading.execute(query.select_from(ApprovalRequest)).scalar_one()
+
+
+def page_of(
+    reading: Reading, policy: Policy, actor: Actor, part: Part, limit: int, after: str = ""
+) -> Page:
+    """Open requests come oldest first, decisions newest first. `after` is a request's id."""
+    decided = part is Part.DECIDED
+    moment = ApprovalRequest.closed_at if decided else ApprovalRequest.created_at
+    query = select(ApprovalRequest).where(_in_part(reading, policy, actor, part))
+    if after and after.isprintable():
+        last = aliased(ApprovalRequest)
+        edge = select(getattr(last, moment.key), last.id).where(last.id == after).scalar_subquery()
+        place = tuple_(moment, ApprovalRequest.id)
+        query = query.where(place < edge if decided else place > edge)
+    order = (moment.desc(), ApprovalRequest.id.desc()) if decided else (moment, ApprovalRequest.id)
+    rows = reading.scalars(query.order_by(*order).limit(limit + 1)).all()
+    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
+
+
+def requests_by_id(reading: Reading, ids: Collection[str]) -> Sequence[ApprovalRequest]:
+    query = select(ApprovalRequest).where(ApprovalRequest.id.in_([*filter(str.isprintable, ids)]))
+    return reading.scalars(query.order_by(ApprovalRequest.created_at, ApprovalRequest.id)).all()
+
+
+def _in_part(reading: Reading, policy: Policy, actor: Actor, part: Part) -> ColumnElement[bool]:
+    if part is Part.DECIDED:
+        return ApprovalRequest.closed_at.is_not(None)
+    yours = _approvable(reading, policy, actor)
+    return and_(_OPEN, yours if part is Part.YOURS else ~yours)
+
+
+def _approvable(reading: Reading, policy: Policy, actor: Actor) -> ColumnElement[bool]:
+    """For lists and counts only: an approval itself is judged by `votes.judge_approval`."""
+    if not actor.roles & policy.roles:
+        return false()
+    return and_(
+        ApprovalRequest.requester_id != actor.id,
+        or_(ApprovalRequest.expires_at.is_(None), ApprovalRequest.expires_at > reading.now),
+        exists().where(
+            Grant.person_id == actor.id,
+            Grant.role.in_(sorted(policy.roles)),
+            Grant.granted_at <= ApprovalRequest.created_at,
+        ),
+        ~exists().where(Approval.request_id == ApprovalRequest.id, Approval.person_id == actor.id),
+    )

@@ -1,0 +1,101 @@
+"""All that an approver reads about a request, masked."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from console.access.changes import describe
+from console.approvals.requests import digest_of
+from console.domain.masking import mask_text, mask_value
+from console.domain.text import InvalidInput, Message
+from console.gateway import Gateway
+from console.reports.approvals_changes import FieldChange, field_changes
+from console.runtime import Runtime
+from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus, Subject
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    request: ApprovalRequest
+    digest: str
+    approvals: Sequence[Approval]
+    is_large: bool
+    reason: str
+    closing_reason: str
+    evidence: str
+    access: Message | None
+    # The rest is for a request about one operation.
+    operation: Operation | None
+    customer: str
+    document: str
+    destination: str
+    changes: Sequence[FieldChange]
+    review_reasons: Sequence[str]
+
+
+def cards_for(
+    reading: Reading, runtime: Runtime, requests: Sequence[ApprovalRequest]
+) -> list[Card]:
+    if not requests:
+        return []
+    about = select(Operation).where(Operation.id.in_([each.subject_id for each in requests]))
+    operations = {operation.id: operation for operation in reading.scalars(about)}
+    given = select(Approval).where(Approval.request_id.in_([each.id for each in requests]))
+    approvals = defaultdict(list)
+    for approval in reading.scalars(given.order_by(Approval.at)):
+        approvals[approval.request_id].append(approval)
+    return [
+        _card(reading, runtime, request, operations.get(request.subject_id), approvals[request.id])
+        for request in requests
+    ]
+
+
+def _card(
+    reading: Reading,
+    runtime: Runtime,
+    request: ApprovalRequest,
+    operation: Operation | None,
+    approvals: list[Approval],
+) -> Card:
+    digest = digest_of(reading, request)
+    if request.status is RequestStatus.OPEN:
+        approvals = [approval for approval in approvals if approval.digest == digest]
+    known = operation.personal_values if operation else []
+    changes: list[FieldChange] = []
+    reasons: Sequence[str] = ()
+    if operation and (gateway := runtime.gateways.get(operation.gateway)):
+        reasons = _review_reasons(gateway, operation)
+        if changed := request.details.get("changed"):
+            changes = field_changes(gateway, operation, request.payload, changed)
+    return Card(
+        request=request,
+        digest=digest,
+        approvals=approvals,
+        is_large=runtime.policy.is_large(request.amount_minor),
+        reason=mask_text(request.reason, known),
+        closing_reason=mask_text(request.closing_reason or "", known),
+        evidence=mask_text(request.details.get("evidence", ""), known),
+        access=describe(request) if request.subject is Subject.ACCESS else None,
+        operation=operation,
+        customer=customer_of(operation) if operation else "",
+        document=mask_value(operation.customer_document or "") if operation else "",
+        destination=mask_value(operation.destination or "") if operation else "",
+        changes=changes,
+        review_reasons=[mask_text(reason, known) for reason in reasons],
+    )
+
+
+def customer_of(operation: Operation) -> str:
+    name = operation.customer_name or operation.customer_ref or ""
+    return mask_text(name, operation.personal_values)
+
+
+def _review_reasons(gateway: Gateway, operation: Operation) -> Sequence[str]:
+    try:
+        return gateway.read_object(operation.kind, operation.gateway_object or b"").reasons
+    except InvalidInput:  # there is none, or it was stored under another profile
+        return ()

@@ -1,0 +1,138 @@
+"""Bulk runs: what each did, and where its operations stand now."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, and_, case, func, or_, select
+from sqlalchemy.orm import aliased, load_only
+
+from console.domain.absence import Proof
+from console.domain.actors import Actor
+from console.domain.clock import after
+from console.domain.guards import Action
+from console.domain.states import CancelState, Kind, State
+from console.runtime import Runtime
+from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
+from console.store.tables.operations import Operation
+from console.store.transaction import Reading
+
+PAGE_SIZE = 50
+_NO_CONTROL = (Proof.NO_CONTROL, Proof.CONTROL_MISSING)
+
+
+@dataclass(frozen=True, slots=True)
+class ItemFilter:
+    status: ItemStatus | None = None
+    refusal: str | None = None
+    state: State | None = None
+
+
+@dataclass(slots=True)
+class Tally:
+    by_status: Counter[ItemStatus] = field(default_factory=Counter)
+    # By status, code and sentence.
+    refusals: Counter[tuple[ItemStatus, str, str]] = field(default_factory=Counter)
+    by_state: Counter[State] = field(default_factory=Counter)
+    amount_by_state: Counter[State] = field(default_factory=Counter)
+    gateways: set[tuple[str, Kind]] = field(default_factory=set)  # with the kind
+    still_unknown: int = 0  # and no cancel is under way
+    done_yet_unknown: int = 0
+    awaiting_proof: int = 0
+    without_control: int = 0
+    too_late: int = 0
+    quiet_at: datetime | None = None  # when the last of the waits for proof ends
+
+
+def _items(run: BulkRun, *columns: Any) -> Select[Any]:
+    """`Operation` is the item's own or, once the run has reissued it, its successor."""
+    query = select(*columns).select_from(BulkItem).where(BulkItem.run_id == run.id)
+    followed: ColumnElement[Any] = BulkItem.operation_id.expression
+    if run.action is Action.REISSUE:
+        first = aliased(Operation)
+        query = query.join(first, first.id == BulkItem.operation_id)
+        followed = case((BulkItem.status == ItemStatus.DONE, first.successor_id), else_=first.id)
+    return query.join(Operation, Operation.id == followed)
+
+
+def tally_of(reading: Reading, runtime: Runtime, run: BulkRun) -> Tally:
+    groups = (
+        *(BulkItem.status, BulkItem.refusal_code, BulkItem.refusal_text),
+        *(Operation.gateway, Operation.kind, Operation.state, Operation.cancel, Operation.proof),
+    )
+    sums = (
+        func.count().label("number"),
+        func.sum(Operation.amount_minor).label("amount_minor"),
+        func.max(Operation.quiet_from).label("quiet_from"),
+    )
+    tally = Tally()
+    for group in reading.execute(_items(run, *groups, *sums).group_by(*groups)):
+        _add(tally, runtime, group)
+    return tally
+
+
+def _add(tally: Tally, runtime: Runtime, group: Row[Any]) -> None:
+    number = group.number
+    tally.by_status[group.status] += number
+    tally.by_state[group.state] += number
+    tally.amount_by_state[group.state] += int(group.amount_minor)
+    tally.gateways.add((group.gateway, group.kind))
+    if group.refusal_code:
+        tally.refusals[group.status, group.refusal_code, group.refusal_text] += number
+    if group.status is ItemStatus.DONE and group.cancel is CancelState.TOO_LATE:
+        tally.too_late += number
+    if group.state is not State.UNKNOWN:
+        return
+    if not group.cancel.is_open:
+        tally.still_unknown += number
+        tally.done_yet_unknown += number if group.status is ItemStatus.DONE else 0
+    elif group.cancel is CancelState.APPROVED:
+        tally.awaiting_proof += number
+        tally.without_control += number if group.proof in _NO_CONTROL else 0
+        if group.quiet_from and (gateway := runtime.gateways.get(group.gateway)):
+            quiet = after(group.quiet_from, gateway.rules.quiet_period_s)
+            tally.quiet_at = max(quiet, tally.quiet_at or quiet)
+
+
+def items_page(
+    reading: Reading, run: BulkRun, shown: ItemFilter, after_position: int
+) -> tuple[Sequence[Row[Any]], int | None]:
+    """A page of items with their operations, and the position that the next one starts after."""
+    columns = load_only(
+        *(Operation.external_id, Operation.amount_minor, Operation.currency, Operation.state),
+        *(Operation.customer_name, Operation.customer_ref),
+        *(Operation.destination, Operation.customer_document),
+    )
+    query = _items(run, BulkItem, Operation).options(columns)
+    query = query.where(BulkItem.position > after_position)
+    wanted = (
+        (BulkItem.status, shown.status),
+        (BulkItem.refusal_code, shown.refusal),
+        (Operation.state, shown.state),
+    )
+    query = query.where(*(column == value for column, value in wanted if value))
+    rows = reading.execute(query.order_by(BulkItem.position).limit(PAGE_SIZE + 1)).all()
+    return rows[:PAGE_SIZE], rows[PAGE_SIZE - 1][0].position if len(rows) > PAGE_SIZE else None
+
+
+def still_unknown_ids(reading: Reading, run: BulkRun) -> Sequence[str]:
+    unknown = and_(
+        Operation.state == State.UNKNOWN,
+        Operation.cancel.not_in((CancelState.ASKED, CancelState.APPROVED)),
+    )
+    return reading.scalars(
+        _items(run, Operation.id).where(unknown).order_by(BulkItem.position)
+    ).all()
+
+
+def runs_page(reading: Reading, actor: Actor, before: str) -> tuple[Sequence[BulkRun], str | None]:
+    """Newest first, since an id begins with its time. Of the previews, only this person's."""
+    query = select(BulkRun).where(
+        or_(BulkRun.status != RunStatus.PREVIEW, BulkRun.owner_id == actor.id)
+    )
+    if before and before.isprintable():
+        query = query.where(BulkRun.id < before)
+    runs = reading.scalars(query.order_by(BulkRun.id.desc()).limit(PAGE_SIZE + 1)).all()
+    return runs[:PAGE_SIZE], runs[PAGE_SIZE - 1].id if len(runs) > PAGE_SIZE else None

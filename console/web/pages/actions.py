@@ -1,0 +1,116 @@
+"""The guarded actions on one operation: a page that says what will happen, then the action."""
+
+from flask import Blueprint, flash, redirect, request
+from flask_babel import gettext as _
+from werkzeug import Response
+
+from console.domain.guards import Action, refusal_of_outcome
+from console.domain.masking import mask_text, mask_value
+from console.domain.refusals import Refusal, Refused
+from console.domain.states import State
+from console.domain.text import N_, InvalidInput
+from console.operations import actions
+from console.reports.approvals_cards import customer_of
+from console.reports.approvals_changes import current_values
+from console.web.context import actor, runtime
+from console.web.formatting import translate
+from console.web.pages.actions_outlook import outlook_of
+from console.web.pages.actions_status import status_of
+from console.web.rendering import render_page
+
+blueprint = Blueprint("actions", __name__, url_prefix="/operations/<operation_id>")
+
+_OUTCOMES = (State.SUCCEEDED, State.FAILED, State.CANCELLED, State.RETURNED)
+
+
+@blueprint.post("/check")
+def check(operation_id: str) -> Response:
+    actions.check_now(runtime(), actor(), operation_id)
+    flash(_("Asking the gateway now. Its answer will appear in the timeline."), "info")
+    return redirect(f"/operations/{operation_id}", 303)
+
+
+def guarded(operation_id: str, action: Action) -> Response:
+    if request.method != "POST":
+        return _page(action, operation_id)
+    try:
+        done = _take(action, operation_id)
+    except Refused as error:
+        return _page(action, operation_id, refused=error.refusal)
+    except InvalidInput as error:
+        return _page(action, operation_id, invalid=error)
+    flash(translate(_confirmation(action, done)))
+    return redirect(f"/operations/{done.successor_id or operation_id}", 303)
+
+
+for _action in Action:
+    if _action is not Action.CHECK:
+        blueprint.add_url_rule(
+            f"/{_action.replace('_', '-')}",
+            _action.value,
+            guarded,
+            methods=["GET", "POST"],
+            defaults={"action": _action},
+        )
+
+
+def _take(action: Action, operation_id: str) -> actions.Done:
+    form, about = request.form, (runtime(), actor(), operation_id)
+    version, reason = form.get("version", type=int), form.get("reason", "")
+    if action is Action.RETRY:
+        return actions.retry(*about, version=version, reason=reason)
+    if action is Action.CANCEL:
+        return actions.cancel(*about, version=version, reason=reason)
+    if action is Action.REISSUE:
+        changes = {name: form.get(name, "") for name in ("name", "email", "document")}
+        return actions.reissue(*about, version=version, reason=reason, changes=changes)
+    if action is Action.RECORD_RESERVE:
+        return actions.record_reserve(*about, version=version, reference=form.get("reference", ""))
+    outcome, evidence = form.get("outcome", ""), form.get("evidence", "")
+    return actions.record_outcome(
+        *about, version=version, reason=reason, outcome=outcome, evidence=evidence
+    )
+
+
+def _confirmation(action: Action, done: actions.Done) -> str:
+    if action is Action.RETRY:
+        return N_("Retry started, with the same key.")
+    if action is Action.RECORD_RESERVE:
+        return N_("The reserve is recorded.")
+    if done.approval_id:
+        return N_("Your request is waiting for approval.")
+    if action is Action.REISSUE:
+        return N_("Reissued. This is the new operation.")
+    return N_("The cancel has started.")
+
+
+def _page(
+    action: Action,
+    operation_id: str,
+    *,
+    refused: Refusal | None = None,
+    invalid: InvalidInput | None = None,
+) -> Response:
+    """Drawn from how things stand now, with whatever was typed."""
+    with runtime().store.read() as reading:
+        operation = actions.load(reading, operation_id)
+        decision = actions.decide(reading, runtime(), actor(), action, operation)
+        outlook = outlook_of(reading, runtime(), operation)
+    gateway = runtime().gateways.get(operation.gateway)
+    typed = (request.form.get(name, "") for name in ("reason", "evidence", "reference"))
+    return render_page(
+        f"actions/{action}.html",
+        status=status_of(refused, invalid),
+        operation=operation,
+        customer=customer_of(operation),
+        destination=mask_value(operation.destination or ""),
+        outlook=outlook,
+        needed=actions.approvals_needed(runtime(), action, operation),
+        refusal=decision if isinstance(decision, Refusal) else None,
+        refused=refused,
+        errors={invalid.field: invalid.message} if invalid else {},
+        typed=request.form,
+        unsaved=mask_text("\n".join(filter(None, typed)), operation.personal_values),
+        correctable=current_values(gateway, operation) if gateway else {},
+        outcomes=[each for each in _OUTCOMES if not refusal_of_outcome(operation, each)],
+    )

@@ -1,0 +1,144 @@
+"""The inbox, one request, and the decisions on it."""
+
+from flask import Blueprint, flash, redirect, request
+from flask_babel import gettext as _
+from werkzeug import Response
+
+from console.approvals.votes import judge_rejection
+from console.domain.masking import mask_text
+from console.domain.refusals import ALLOWED, Refusal, Refused
+from console.domain.text import InvalidInput, Message
+from console.operations import decisions
+from console.operations.approve_several import refusal_among_several
+from console.reports.approvals import Part, count_of, page_of
+from console.reports.approvals_cards import cards_for
+from console.store.tables.approvals import RequestStatus
+from console.store.transaction import Reading
+from console.web.context import actor, runtime
+from console.web.pages.actions_outlook import outlook_of
+from console.web.pages.actions_status import status_of
+from console.web.rendering import render_page
+
+blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
+
+PAGE_SIZE = 20
+
+
+@blueprint.app_template_global()
+def waiting_approvals() -> int:
+    if not _is_approver():
+        return 0
+    with runtime().store.read() as reading:
+        return count_of(reading, runtime().policy, actor(), Part.YOURS)
+
+
+@blueprint.get("")
+def inbox() -> Response:
+    chosen = [part for part in Part if part == request.args.get("part")]
+    after = request.args.get("after", "") if chosen else ""
+    policy = runtime().policy
+    with runtime().store.read() as reading:
+        pages = {
+            part: page_of(reading, policy, actor(), part, PAGE_SIZE, after)
+            for part in chosen or Part
+        }
+        cards = {part: cards_for(reading, runtime(), page.requests) for part, page in pages.items()}
+        waiting = count_of(reading, policy, actor(), Part.YOURS)
+    yours = [card.request for card in cards.get(Part.YOURS, ())]
+    # Cards must not move under a finger that is about to approve one.
+    live = not yours
+    return render_page(
+        "approvals/inbox.html",
+        "live",
+        status_of(live=live),
+        pages=pages,
+        cards=cards,
+        waiting=waiting,
+        together={each.id for each in yours if not refusal_among_several(policy, each)},
+        is_approver=_is_approver(),
+        live=live,
+    )
+
+
+@blueprint.get("/<request_id>")
+def show(request_id: str) -> Response:
+    return _page(request_id)
+
+
+@blueprint.post("/<request_id>/approve")
+def approve(request_id: str) -> Response:
+    digest, then = request.form.get("digest", ""), request.form.get("then")
+    try:
+        approved = decisions.approve(runtime(), actor(), request_id, digest=digest)
+    except Refused as error:
+        return _page(request_id, refused=error.refusal)
+    if approved.status is RequestStatus.APPROVED:
+        flash(_("Approved. The request of %(person)s goes ahead.", person=approved.requester))
+    else:
+        flash(_("Your approval is recorded. The request still needs somebody else’s."))
+    shown: str | None = None if then == "inbox" else request_id
+    if then == "next":
+        with runtime().store.read() as reading:
+            shown = _next_after(reading, request_id)
+    return redirect(f"/approvals/{shown}" if shown else "/approvals", 303)
+
+
+@blueprint.post("/<request_id>/reject")
+def reject(request_id: str) -> Response:
+    try:
+        decisions.reject(runtime(), actor(), request_id, reason=request.form.get("reason", ""))
+    except Refused as error:
+        return _page(request_id, refused=error.refusal)
+    except InvalidInput as error:
+        return _page(request_id, error=error.message)
+    flash(_("The request is rejected."))
+    return redirect(f"/approvals/{request_id}", 303)
+
+
+@blueprint.post("/<request_id>/withdraw")
+def withdraw(request_id: str) -> Response:
+    try:
+        decisions.withdraw(runtime(), actor(), request_id)
+    except Refused as error:
+        return _page(request_id, refused=error.refusal)
+    flash(_("The request is withdrawn."))
+    return redirect(f"/approvals/{request_id}", 303)
+
+
+def _is_approver() -> bool:
+    return bool(actor().roles & runtime().policy.roles)
+
+
+def _next_after(reading: Reading, request_id: str) -> str | None:
+    """The one that follows in the inbox, or else the first that was passed over."""
+    for after in (request_id, ""):
+        for found in page_of(reading, runtime().policy, actor(), Part.YOURS, 1, after).requests:
+            if found.id != request_id:
+                return found.id
+    return None
+
+
+def _page(
+    request_id: str, *, refused: Refusal | None = None, error: Message | None = None
+) -> Response:
+    with runtime().store.read() as reading:
+        asked = decisions.load(reading, request_id)
+        (card,) = cards_for(reading, runtime(), [asked])
+        decision = decisions.decide_approval(reading, runtime(), actor(), asked)
+        outlook = card.operation and outlook_of(reading, runtime(), card.operation)
+        next_id = _next_after(reading, request_id)
+    typed = request.form.get("reason", "")
+    return render_page(
+        "approvals/request.html",
+        status=status_of(refused, error),
+        card=card,
+        outlook=outlook,
+        next_id=next_id,
+        refusal=decision if isinstance(decision, Refusal) else None,
+        may_reject=judge_rejection(runtime().policy, asked, actor()) == ALLOWED,
+        may_withdraw=decisions.decide_withdrawal(actor(), asked) == ALLOWED,
+        refused=refused,
+        error=error,
+        typed=typed,
+        unsaved=mask_text(typed, card.operation.personal_values if card.operation else ()),
+    )

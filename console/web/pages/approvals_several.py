@@ -1,0 +1,61 @@
+"""Approving several requests at once: a preview with their count and total, then the approvals."""
+
+from collections import Counter
+
+from flask import Blueprint, flash, redirect, request
+from flask_babel import gettext as _
+from flask_babel import ngettext
+from werkzeug import Response
+
+from console.domain.refusals import ALLOWED, Refusal, require
+from console.operations import approve_several as several
+from console.operations.decisions import decide_approval
+from console.reports.approvals import Page, Part, page_of, requests_by_id
+from console.reports.approvals_cards import cards_for
+from console.web.context import actor, runtime
+from console.web.formatting import translate
+from console.web.rendering import render_page
+
+blueprint = Blueprint("approvals_several", __name__, url_prefix="/approvals/several")
+
+
+@blueprint.get("")
+def preview() -> Response:
+    policy = runtime().policy
+    require(several.refusal_by_role(policy, actor()) or ALLOWED)
+    if ids := request.args.getlist("ids"):
+        several.check_count(len(ids))
+    cards, left_out = [], []
+    totals = Counter[str]()
+    with runtime().store.read() as reading:
+        if request.args.get("scope") == "all":
+            page = page_of(reading, policy, actor(), Part.YOURS, several.MAX_REQUESTS)
+        else:
+            page = Page(requests_by_id(reading, ids), None)
+        for card in cards_for(reading, runtime(), page.requests):
+            asked = card.request
+            why = several.refusal_among_several(policy, asked)
+            decision = why or decide_approval(reading, runtime(), actor(), asked)
+            if isinstance(decision, Refusal):
+                left_out.append((card, decision))
+            else:
+                cards.append(card)
+                totals[asked.currency] += asked.amount_minor
+    return render_page(
+        "approvals/several.html",
+        cards=cards,
+        left_out=left_out,
+        totals=totals,
+        more=page.next_after is not None,
+    )
+
+
+@blueprint.post("")
+def approve() -> Response:
+    digests = dict(each.partition(":")[::2] for each in request.form.getlist("requests"))
+    refused = several.approve_several(runtime(), actor(), digests)
+    if count := len(digests) - len(refused):
+        flash(ngettext("You approved %(num)s request.", "You approved %(num)s requests.", count))
+    for why, times in Counter(translate(each.message) for each in refused.values()).items():
+        flash(_("Not approved: %(count)s. %(why)s", count=times, why=why), "warning")
+    return redirect("/approvals", 303)
