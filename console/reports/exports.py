@@ -13,9 +13,11 @@ from console.store.tables.bulk import BulkItem
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading
 
+OperationRow = Row[*tuple[Any, ...]]
+
 BATCH = 500
 _Item = TypeVar("_Item")
-_COLUMNS = (
+_COLUMNS: tuple[Any, ...] = (
     *(Operation.id, Operation.gateway, Operation.kind, Operation.external_id),
     *(Operation.state, Operation.cause, Operation.amount_minor, Operation.currency),
     *(Operation.reserve, Operation.gateway_id, Operation.end_to_end_id, Operation.trace_id),
@@ -39,7 +41,7 @@ def in_batches(
         last = batch[-1]
 
 
-def operation_rows(store: Store, chosen: QueueFilter) -> Iterator[Row[Any]]:
+def operation_rows(store: Store, chosen: QueueFilter) -> Iterator[OperationRow]:
     """The ids are frozen first, on disk: one that moves meanwhile is neither lost nor repeated."""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as frozen:
         with store.read() as reading:
@@ -55,7 +57,7 @@ def operation_rows(store: Store, chosen: QueueFilter) -> Iterator[Row[Any]]:
             yield from (rows[operation_id] for operation_id in batch)
 
 
-def bulk_rows(store: Store, run_id: str) -> Iterator[Row[Any]]:
+def bulk_rows(store: Store, run_id: str) -> Iterator[OperationRow]:
     items = (
         select(BulkItem.position, BulkItem.status, BulkItem.refusal_code, *_COLUMNS)
         .join(Operation, Operation.id == BulkItem.operation_id)
@@ -64,7 +66,7 @@ def bulk_rows(store: Store, run_id: str) -> Iterator[Row[Any]]:
         .limit(BATCH)
     )
 
-    def fetch(reading: Reading, last: Row[Any] | None) -> Sequence[Row[Any]]:
+    def fetch(reading: Reading, last: OperationRow | None) -> Sequence[OperationRow]:
         return reading.execute(
             items.where(BulkItem.position > (last.position if last else -1))
         ).all()

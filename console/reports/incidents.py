@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, case, func, literal_column, select, union_all
+from sqlalchemy import Integer, Row, Select, case, func, literal_column, select, union_all
 
 from console.domain.states import Kind, State
 from console.reports.period import Total
@@ -30,7 +30,7 @@ class Group:
     first_at: datetime
     last_at: datetime
     first_deadline: datetime
-    total: Total = Total()
+    total: Total = field(default_factory=Total)
     trace_ids: list[str] = field(default_factory=list)
 
 
@@ -81,7 +81,7 @@ def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
     return found
 
 
-def _counted(reading: Reading) -> list[Row[Any]]:
+def _counted(reading: Reading) -> list[Row[*tuple[Any, ...]]]:
     """Every column here is in the `queue` index."""
     figures = (
         func.count().label("number"),
@@ -90,18 +90,23 @@ def _counted(reading: Reading) -> list[Row[Any]]:
         func.max(Operation.created_at).label("last_at"),
         func.min(Operation.deadline).label("first_deadline"),
     )
-    keys = (Operation.urgency, Operation.gateway, Operation.cause)
-    stuck = select(*keys, *figures).where(Operation.urgency < Urgency.WHEN_OVERDUE.value)
+    # One urgency at a time, and the cause first, is what SQLite sorts fastest.
+    keys = (Operation.cause, Operation.gateway)
     overdue = case((Operation.deadline <= reading.now, 1), else_=0).label("overdue")
-    finer = (*keys, Operation.kind, Operation.state)
-    rest = select(*finer, overdue, *figures).where(Operation.urgency == Urgency.WHEN_OVERDUE.value)
-    return [
-        *reading.execute(stuck.group_by(*keys)),
-        *reading.execute(rest.group_by(*finer, literal_column("overdue"))),
-    ]
+    rows: list[Row[*tuple[Any, ...]]] = []
+    for urgency in Urgency:
+        query: Select[*tuple[Any, ...]] = select(
+            literal_column(str(urgency.value), Integer).label("urgency"), *keys, *figures
+        )
+        query = query.where(Operation.urgency == urgency.value).group_by(*keys)
+        if urgency is Urgency.WHEN_OVERDUE:
+            finer = (Operation.kind, Operation.state)
+            query = query.add_columns(*finer, overdue).group_by(*finer, literal_column("overdue"))
+        rows += reading.connection().execute(query)
+    return rows
 
 
-def _fill(standing: Standing, rows: list[Row[Any]]) -> None:
+def _fill(standing: Standing, rows: list[Row[*tuple[Any, ...]]]) -> None:
     groups: dict[tuple[Tab, str | None], Group] = {}
     troubled = set()
     for row in rows:
@@ -131,7 +136,7 @@ def _add_samples(reading: Reading, standing: Standing) -> None:
     for place, group in enumerate(standing.groups):
         chosen = QueueFilter(group.tab, standing.name, cause=group.cause or NO_CAUSE)
         first = (
-            select(literal_column(str(place)).label("place"), Operation.trace_id)
+            select(literal_column(str(place), Integer).label("place"), Operation.trace_id)
             .where(*conditions(chosen, reading.now), Operation.deadline >= group.first_deadline)
             .order_by(*ordering(group.tab))
             .limit(min(group.total.count, _SAMPLED_FROM))

@@ -28,7 +28,7 @@ class Decided:
 def open_between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
     """So a request that was made in one period and approved in the next is in both."""
     closed_at = ApprovalRequest.closed_at
-    since = [closed_at.is_(None) | (closed_at >= start)] if start else []
+    since: list[ColumnElement[bool]] = [closed_at.is_(None) | (closed_at >= start)] if start else []
     return [*since, ApprovalRequest.created_at < end] if end else since
 
 

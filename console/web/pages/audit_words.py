@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from flask_babel import gettext as _
-
-from console.domain.text import N_
+from console.domain.text import N_, Message
 from console.reports.audit import Line
 from console.web.formatting import money, translate
 from console.web.labels import KIND_LABELS, ROLE_LABELS, STATE_LABELS
@@ -31,12 +29,38 @@ ACTIONS = {
     "resume": N_("Lift a hold"),
     "probe": N_("Probe a gateway"),
     "restore": N_("Restore the database"),
+    "rotate_key": N_("Rotate the secret key"),
+    "erase": N_("Erase old personal data"),
+    "import": N_("Import operations"),
+    "redeliver": N_("Deliver events again"),
+    "reveal": N_("Reveal personal data"),
+    "note": N_("Add a note"),
+    "take": N_("Take an operation"),
+    "put_back": N_("Put an operation back"),
     "export": N_("Export a list"),
     "sign_in": N_("Sign in"),
     "give_password": N_("Give the password, before the code"),
     "sign_out": N_("Sign out"),
     "add_person": N_("Add a person"),
+    "change_password": N_("Change their password"),
+    "enrol_two_step": N_("Set up two-step sign-in"),
+    "renew_recovery_codes": N_("Renew their recovery codes"),
+    "turn_off_two_step": N_("Turn off two-step sign-in"),
+    "manage_access": N_("Open an admin page"),
+    "ask": N_("Ask for a change of access"),
+    "set_roles": N_("Change a person's roles"),
+    "change_email": N_("Change a person's e-mail"),
+    "disable_person": N_("Disable a person"),
+    "enable_person": N_("Enable a person"),
+    "set_password": N_("Set a person's password"),
+    "reset_password": N_("Reset a person's password"),
+    "collect_password": N_("Collect a temporary password"),
+    "reset_two_step": N_("Reset a person's two-step sign-in"),
+    "link_sso": N_("Link single sign-on"),
+    "unlink_sso": N_("Unlink single sign-on"),
     "add_token": N_("Create an API token"),
+    "collect_token": N_("Collect an API token"),
+    "revoke_token": N_("Revoke an API token"),
 }
 _REFUSALS = {
     "role": N_("Their role does not allow it."),
@@ -47,6 +71,21 @@ _REFUSALS = {
     "request_closed": N_("The request was no longer open."),
     "request_expired": N_("The request had expired."),
     "too_few_approvers": N_("Nobody could have approved it."),
+    "wrong_password": N_("The e-mail or password was wrong."),
+    "wrong_code": N_("The code was wrong."),
+    "throttled": N_("There had been too many failed attempts."),
+    "disabled": N_("The account was disabled."),
+    "acknowledged": N_("The gateway had the operation already."),
+    "closed": N_("The operation was closed."),
+    "conflict": N_("The operation was in conflict."),
+    "cancel_open": N_("A cancel was under way."),
+    "request_open": N_("Another request was open."),
+    "key_expired": N_("The idempotency key had expired."),
+    "quiet_period": N_("The quiet period had not ended."),
+    "sending": N_("A send was due or in flight."),
+    "contradicts_gateway": N_("The gateway said otherwise."),
+    "reissued": N_("It had been reissued already."),
+    "taken": N_("Somebody else had taken it."),
     "hold_lifted": N_("The hold had been lifted already."),
 }
 _DETAILS = {
@@ -54,7 +93,11 @@ _DETAILS = {
     "asked_for": N_("Action"),
     "changed": N_("Changed"),
     "count": N_("Operations"),
+    "days": N_("Days"),
+    "endpoint": N_("Endpoint"),
+    "events": N_("Events"),
     "evidence": N_("Evidence"),
+    "file": N_("File"),
     "filter": N_("Filter"),
     "gateway": N_("Gateway"),
     "hold": N_("Hold"),
@@ -69,7 +112,10 @@ _DETAILS = {
     "request": N_("Request"),
     "requests": N_("Requests"),
     "roles": N_("Roles"),
+    "rows": N_("Rows"),
     "scopes": N_("Scopes"),
+    "source": N_("Source"),
+    "used": N_("Second step"),
 }
 _VALUES = {"asked_for": ACTIONS, "kind": KIND_LABELS, "outcome": STATE_LABELS, "roles": ROLE_LABELS}
 _PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}
@@ -82,7 +128,7 @@ def action_label(action: str) -> str:
 def refusal_label(code: str) -> str:
     if code in _REFUSALS:
         return translate(_REFUSALS[code])
-    return _("A guard refused it (%(code)s).", code=code)
+    return translate(Message(N_("It was refused with the code %(code)s."), {"code": code}))
 
 
 def subject_url(subject_id: str | None) -> str | None:

@@ -24,7 +24,7 @@ def operations() -> Response:
 @blueprint.get("/bulk/<run_id>.csv")
 def bulk(run_id: str) -> Response:
     with runtime().store.read() as reading:
-        if not (run_id.isprintable() and reading.get(BulkRun, run_id)):
+        if not run_id.isprintable() or reading.get(BulkRun, run_id) is None:
             raise NotFound(run_id)
     return download("bulk", bulk_sheet(bulk_rows(runtime().store, run_id)), subject_id=run_id)
 

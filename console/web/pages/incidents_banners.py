@@ -1,15 +1,28 @@
 """The banners at the top of every page."""
 
 from flask import Blueprint, Response, render_template, request
-from flask_babel import gettext as _
 from flask_login import current_user
 
 from console.domain.states import Kind
+from console.domain.text import N_, Message
 from console.reports.banners import Trouble, trouble
 from console.store.tables.control import Hold, HoldReason
 from console.web.context import runtime
+from console.web.formatting import translate
 
 blueprint = Blueprint("banners", __name__)
+
+_HELD = {
+    (HoldReason.PAUSED, None): N_("All sends to %(gateway)s are paused."),
+    (HoldReason.PAUSED, Kind.DEPOSIT): N_("Deposits to %(gateway)s are paused."),
+    (HoldReason.PAUSED, Kind.WITHDRAWAL): N_("Withdrawals to %(gateway)s are paused."),
+    (HoldReason.BALANCE, Kind.WITHDRAWAL): N_(
+        "Withdrawals to %(gateway)s are held: the balance there is too low."
+    ),
+    (HoldReason.RESTORE, None): N_(
+        "The database was restored, so nothing is sent and no reserve is given back."
+    ),
+}
 
 
 @blueprint.app_template_global()
@@ -19,18 +32,7 @@ def current_trouble() -> Trouble:
 
 @blueprint.app_template_global()
 def what_is_held(hold: Hold) -> str:
-    if hold.reason is HoldReason.RESTORE:
-        return _("The database was restored, so nothing is sent and no reserve is given back.")
-    if hold.reason is HoldReason.BALANCE:
-        return _(
-            "Withdrawals to %(gateway)s are held: the balance there is too low.",
-            gateway=hold.gateway,
-        )
-    if hold.kind is Kind.WITHDRAWAL:
-        return _("Withdrawals to %(gateway)s are paused.", gateway=hold.gateway)
-    if hold.kind is Kind.DEPOSIT:
-        return _("Deposits to %(gateway)s are paused.", gateway=hold.gateway)
-    return _("All sends to %(gateway)s are paused.", gateway=hold.gateway)
+    return translate(Message(_HELD[hold.reason, hold.kind], {"gateway": hold.gateway}))
 
 
 @blueprint.after_app_request

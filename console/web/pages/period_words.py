@@ -61,7 +61,7 @@ def asked_for(request: ApprovalRequest) -> str:
 
 
 def policy_in_words(policy: Mapping[str, Any], currency: str) -> str:
-    return _(
+    sentence: str = _(
         "Approvals: %(cancel)s to cancel a withdrawal, %(reissue)s to reissue, %(record)s to "
         "record an outcome; %(extra)s more from %(large)s. Approving roles: %(roles)s. "
         "Requests other than cancels expire after %(expiry)s.",
@@ -73,6 +73,7 @@ def policy_in_words(policy: Mapping[str, Any], currency: str) -> str:
         roles=", ".join(translate(ROLE_LABELS[role]) for role in policy["roles"]),
         expiry=f"{policy['expires_after_s'] / 3600:g} h",
     )
+    return sentence
 
 
 def approvals_sheet(conditions: list[ColumnElement[bool]]) -> Iterator[list[Cell]]:
