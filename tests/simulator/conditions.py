@@ -23,13 +23,19 @@ class Conditions:
         self._sandbox.watchers.append(self._maybe_return)
 
     def start(self):
+        """Returns when each spell begins."""
         plan = self._world.plan
-        spells = [self._outage, self._lag, self._sandbox.expire_tokens, self._bare_202, self._skew]
+        spells = [self._outage, self._lag, self._sandbox.expire_tokens, self._bare_202]
+        # Past 300 s every signature is rejected, until somebody sets the clock.
+        skews_s = [-plan.limits.behind_s + 1, 400] if plan.hostile else [200]
+        spells += [partial(self._for_a_while, "clock_skew_s", skew_s, 1800) for skew_s in skews_s]
         if plan.hostile:
-            spells += [self._mislead, self._mislead, self._lag, self._skew]
-            spells += [self._rotate_secret, self._rotate_key_id, self._switch_account]
-        for spell in spells:
-            self._world.during_storm(self._random.uniform(0, 0.7 * plan.storm_s), spell)
+            spells += [partial(self._mislead, how) for how in ("empty", "empty", "ignored")]
+            spells += [self._lag, self._rotate_secret, self._rotate_key_id, self._switch_account]
+        times_s = [self._random.uniform(0, 0.7 * plan.storm_s) for _ in spells]
+        for at_s, spell in zip(times_s, spells, strict=True):
+            self._world.during_storm(at_s, spell)
+        return times_s
 
     def calm(self):
         self._down_until_s = 0
@@ -79,29 +85,24 @@ class Conditions:
     def _for_a_while(self, name, value, longest_s):
         self._set(**{name: value})
         undo = partial(self._set, **{name: _USUAL[name]})
-        self._world.agenda.after(self._random.uniform(60, longest_s), undo)
+        self._world.agenda.after(self._random.uniform(400, longest_s), undo)
 
     def _outage(self, for_s=None):
         until_s = self._world.agenda.elapsed_s + (for_s or self._random.uniform(30, 600))
         self._down_until_s = max(self._down_until_s, until_s)
 
     def _lag(self):
-        lag_s = self._world.plan.limits.lag_s * self._random.choice([0.2, 1, 1])
+        lag_s = self._world.plan.limits.lag_s * self._random.choice([0.5, 1, 1])
         self._for_a_while("lookup_lag_s", lag_s, 3600)
 
     def _bare_202(self):
         if self._world.plan.profile == "token":
             self._for_a_while("bare_202", True, 3600)
 
-    def _skew(self):
-        plan = self._world.plan
-        # Past 300 s every signature is rejected until somebody sets the clock.
-        choices = [-plan.limits.behind_s + 1, 290, 400] if plan.hostile else [-200, 200]
-        self._for_a_while("clock_skew_s", self._random.choice(choices), 1800)
-
-    def _mislead(self):
-        self._set_filter(self._random.choice(["empty", "empty", "ignored"]))
-        self._world.agenda.after(self._random.uniform(300, 5400), self._set_filter, "exact")
+    def _mislead(self, how):
+        self._set_filter(how)
+        longest_s = 5400 if how == "empty" else 900  # every answer is then a whole page
+        self._world.agenda.after(self._random.uniform(400, longest_s), self._set_filter, "exact")
 
     def _set_filter(self, how):
         if how != self._settings.lookup_filter:
@@ -112,13 +113,13 @@ class Conditions:
     def _rotate_secret(self):
         self._add_key(self._main_key_id)
         self._sandbox.expire_tokens()
-        self._world.agenda.after(self._random.uniform(60, 900), self._configure)
+        self._world.agenda.after(self._random.uniform(300, 900), self._configure)
 
     def _rotate_key_id(self):
         self._sandbox.revoke_key(self._main_key_id)
         del self._secrets[self._main_key_id]
         self._main_key_id = self._add_key()
-        self._world.agenda.after(self._random.uniform(60, 600), self._configure)
+        self._world.agenda.after(self._random.uniform(300, 900), self._configure)
 
     def _switch_account(self):
         key_id = self._add_key(account="other")

@@ -16,7 +16,6 @@ from tests.simulator.tally import ensure
 from tests.simulator.wallets import Order, Wallets
 from tests.support.world import PLATFORM, sample_body
 
-_BURSTS = 8
 _FEED = (
     select(
         Event.sequence,
@@ -41,12 +40,13 @@ class Platform:
         self.by_id = {}
         self._sequence = 0
 
-    def start(self):
-        plan = self._world.plan
-        for burst in range(_BURSTS):
-            at_s = self._random.uniform(0, 0.6 * plan.storm_s) if burst else 0
+    def start(self, spells_s):
+        """Orders come in bursts, one just as each spell begins, so that every spell meets sends."""
+        times_s = [0, *spells_s]
+        for burst, at_s in enumerate(times_s):
+            numbers = range(burst, self._world.plan.operations, len(times_s))
             self._world.agenda.after(
-                at_s, self._take_orders, range(burst, plan.operations, _BURSTS)
+                max(0, at_s + self._random.uniform(-100, 50)), self._take_orders, numbers
             )
 
     def _take_orders(self, numbers):

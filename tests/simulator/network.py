@@ -44,7 +44,9 @@ class Network:
             "404": lambda: faults.error("not_found"),
         }
         if world.plan.hostile:
-            self._on_creates += ["refusal"] * 4 + ["key_reused", "replayed_nonce"]
+            self._on_creates += (
+                ["5xx_after_commit"] + ["refusal"] * 5 + ["key_reused", "replayed_nonce"]
+            )
             self._on_reads.append("404")
 
     def pick(self, call):

@@ -27,8 +27,8 @@ _TRUE_OUTCOMES = {"completed": "succeeded", "paid": "succeeded"} | {
 # What somebody in a hurry would press. Any other button is pressed too, less often.
 _TEMPTING = {
     "awaiting_reserve": ["record_reserve", "cancel"],
-    "sending": ["cancel"],
-    "unknown": ["retry", "retry", "cancel", "cancel", "record_outcome"],
+    "sending": ["check", "check", "retry", "cancel"],
+    "unknown": ["retry"] * 4 + ["cancel", "record_outcome"],
     "pending": ["cancel", "record_outcome"],
     "under_review": ["cancel"],
     "conflict": ["record_outcome"],
@@ -45,7 +45,7 @@ class Operators:
         world, plan = self._world, self._world.plan
         world.during_storm(plan.storm_s / 3, self._hire_newcomer)
         # A person's commit costs as much as dozens of calls, so large worlds get no more people.
-        moves = [self._open_form] * min(2 * plan.operations, 400)
+        moves = [self._open_form] * min(4 * plan.operations, 500)
         for move in moves + [self._start_run] * 16 + [self._pause] * 3 + [self._resume] * 20:
             world.during_storm(self._random.uniform(0, plan.storm_s), move)
 
@@ -94,7 +94,7 @@ class Operators:
         """Mostly of one state, each state as likely as any other."""
         orders = list(self._world.platform.by_id.values())
         state = self._random.choice([*_TEMPTING, "unknown", "unknown", "unknown", None])
-        orders = [order for order in orders if order.state == state] or orders
+        orders = [order for order in orders if state in (None, order.state)]
         return self._random.sample(orders, min(count, len(orders)))
 
     def _pick_action(self, order, among):

@@ -9,6 +9,7 @@ from structlog.testing import capture_logs
 
 from console.config import ApprovalSettings, Settings
 from console.gateway import Gateway, GatewaySettings
+from console.operations.decisions import expire_requests
 from console.runtime import Runtime
 from console.sandbox import create_sandbox
 from tests.simulator.agenda import Agenda
@@ -111,8 +112,7 @@ class World:
     def _storm(self):
         self.stormy = True
         self.sandbox.pick_faults(self.network.pick)
-        self.platform.start()
-        self.conditions.start()
+        self.platform.start(self.conditions.start())
         if self.plan.hostile:
             self.operators.start()
         self._pass(self.plan.storm_s)
@@ -124,6 +124,7 @@ class World:
         self.operators.calm()
         # The last frozen worker wakes; its doubt runs out; then a review and some polls.
         self._pass(self.longest_freeze_s + self._doubt_s + LONGEST_REVIEW_S + HOUR_S)
+        expire_requests(self.runtime)  # a real worker does so far more often than ours
 
     def _pass(self, seconds):
         commits = None
