@@ -52,22 +52,30 @@ def init_security(app: Flask, settings: Settings) -> None:
 
 
 def _admit_only_text() -> None:
+    query = request.query_string
+    if not _is_text(query):
+        request.query_string = b""  # Werkzeug would fail on it again, in the error page
+        raise NotText
     if not is_page():
         return
     if "\0" in request.path:
         abort(404)
     request.max_content_length = MAX_FORM_BYTES
-    query, body = request.query_string, request.get_data()
+    body = request.get_data()
     if request.content_length is None and len(body) == MAX_FORM_BYTES:
         abort(413)  # Werkzeug cuts a chunked body short without a word
-    parts = [query, unquote_to_bytes(query), body]
+    parts = [unquote_to_bytes(query), body]
     if request.mimetype == "application/x-www-form-urlencoded":
         parts.append(unquote_to_bytes(body))
+    if not all(map(_is_text, parts)):
+        raise NotText
+
+
+def _is_text(raw: bytes) -> bool:
     try:
-        if any("\0" in part.decode() for part in parts):
-            raise NotText
+        return "\0" not in raw.decode()
     except UnicodeDecodeError:
-        raise NotText from None
+        return False
 
 
 def _add_headers(response: Response) -> Response:

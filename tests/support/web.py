@@ -5,6 +5,7 @@ from functools import cache
 from flask import session
 from flask.testing import FlaskClient
 from flask_wtf.csrf import generate_csrf
+from jinja2 import MemcachedBytecodeCache
 
 from console.access.credentials import hash_password
 from console.access.sessions import open_session
@@ -28,11 +29,20 @@ class Client(FlaskClient):
         return token
 
 
+class _Compiled(dict):
+    """Templates, compiled once for all the tests' applications."""
+
+    set = dict.__setitem__
+
+
+_TEMPLATES = MemcachedBytecodeCache(_Compiled())
+
+
 def app_of(world):
     app = getattr(world, "app", None)
     if app is None or app.extensions["runtime"] is not world.runtime:
         app = world.app = create_app(world.runtime)
-        app.test_client_class = Client
+        app.test_client_class, app.jinja_env.bytecode_cache = Client, _TEMPLATES
     return app
 
 

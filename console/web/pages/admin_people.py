@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from flask import Blueprint, request, url_for
+from flask import Blueprint, abort, request, url_for
 from flask_babel import gettext
 from werkzeug.wrappers import Response
 
@@ -86,12 +86,10 @@ def show(person_id: str) -> Response:
     return _form("admin/person.html", errors, person=person, roles=roles, actions=actions)
 
 
-@blueprint.route(
-    "/<person_id>/<any('reset-password', 'reset-two-step', disable, enable):name>",
-    methods=["GET", "POST"],
-)
+@blueprint.route("/<person_id>/<name>", methods=["GET", "POST"])
 def act(person_id: str, name: str) -> Response:
-    (person, roles), action, errors = _entry(person_id), _ACTIONS[name], FormErrors()
+    action = _ACTIONS.get(name) or abort(404)
+    (person, roles), errors = _entry(person_id), FormErrors()
     if request.method == "POST":
         with errors.caught():
             if action.change:
