@@ -15,6 +15,7 @@ from console.store.store import Store
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkItem, BulkRun, RunStatus
 from console.store.tables.history import Attempt, Change, Event, Term
+from console.store.tables.notes import Note
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading, Transaction
 
@@ -111,6 +112,7 @@ def _erase(tx: Transaction, ids: list[str]) -> None:
         update(Attempt).where(Attempt.operation_id.in_(ids)).values(exchange=None, reply_body=None),
         update(Event).where(Event.operation_id.in_(ids)).values(gateway_object=None, problem=None),
         update(Change).where(Change.operation_id.in_(ids)).values(remark=None),
+        update(Note).where(Note.operation_id.in_(ids)).values(text=None),
     ):
         tx.connection().execute(statement)
     for request in tx.scalars(select(ApprovalRequest).where(ApprovalRequest.subject_id.in_(ids))):

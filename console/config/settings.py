@@ -1,0 +1,170 @@
+"""Every setting, with its default."""
+
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+from standardwebhooks import Webhook
+
+from console.config.values import (
+    Count,
+    Name,
+    Origin,
+    PrivateUrl,
+    Seconds,
+    StrongKey,
+    private_channel,
+)
+from console.domain.actors import Role
+from console.domain.policy import Policy
+from console.gateway import Gateway
+from console.gateway.settings import GatewaySettings
+
+DEFAULT_DATABASE = "sqlite:///payops.db"
+PREFIX = "PAYOPS_"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class ApprovalSettings(_Section):
+    cancel_withdrawal: Count = 1
+    reissue: Count = 1
+    record_outcome: Annotated[Count, Field(ge=1)] = 1
+    large_amount_minor: Annotated[int, Field(gt=0)] = 1_000_000  # R$ 10.000,00
+    large_amount_extra: Count = 1
+    roles: Annotated[frozenset[Role], Field(min_length=1)] = frozenset({Role.FINANCE})
+    expires_after_s: Seconds = 96 * 3600  # outlasts a long weekend
+
+    @field_validator("roles")
+    @classmethod
+    def _only_roles_that_act(cls, roles: frozenset[Role]) -> frozenset[Role]:
+        if roles & {Role.VIEWER, Role.ADMIN}:
+            raise ValueError("only support and finance can approve")
+        return roles
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(**dict(self))
+
+
+class SignInSettings(_Section):
+    passwords: bool = True
+    idle_timeout_s: Seconds = 30 * 60
+    absolute_timeout_s: Seconds = 12 * 3600  # one long shift
+
+
+class OidcSettings(_Section):
+    issuer: PrivateUrl
+    client_id: str
+    client_secret: SecretStr
+    scopes: str = "openid email profile"
+    groups_claim: str = "groups"
+    groups: dict[Role, list[str]]  # a role, and the provider's groups that give it
+
+
+class WebhookSettings(_Section):
+    url: PrivateUrl
+    secret: SecretStr
+
+    @field_validator("secret")
+    @classmethod
+    def _standard_secret(cls, secret: SecretStr) -> SecretStr:
+        text = secret.get_secret_value()
+        if not text.startswith("whsec_") or len(text) < len("whsec_") + 32:
+            raise ValueError("must be whsec_ and at least 24 random bytes in base64")
+        Webhook(text)
+        return secret
+
+
+class AlertSettings(_Section):
+    url: SecretStr  # a Slack address is itself the credential
+    group_s: Seconds = 60
+
+    @field_validator("url")
+    @classmethod
+    def _private(cls, url: SecretStr) -> SecretStr:
+        private_channel(url.get_secret_value())
+        return url
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_nested_delimiter="__",
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    database_url: str = Field(DEFAULT_DATABASE, repr=False)
+    secret_key: StrongKey
+    previous_secret_keys: list[StrongKey] = []
+    public_url: Origin | None = None
+    trusted_proxies: Count = 0
+    require_mfa: bool = True
+    time_zone: str = "America/Sao_Paulo"
+    deadline_s: Seconds = 30 * 60
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    approvals: ApprovalSettings = ApprovalSettings()
+    sign_in: SignInSettings = SignInSettings()
+    oidc: OidcSettings | None = None
+    alerts: AlertSettings | None = None
+    webhooks: dict[Name, WebhookSettings] = {}
+    gateways: dict[Name, GatewaySettings] = {}
+
+    @field_validator("database_url")
+    @classmethod
+    def _supported_database(cls, text: str) -> str:
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            raise ValueError("is not a database address") from None
+        on_disk = url.drivername == "sqlite" and url.database not in (None, "", ":memory:")
+        plain = not url.query and str(url.database).isprintable()
+        if not (on_disk and plain) and url.drivername != "postgresql+psycopg":
+            raise ValueError("must be sqlite:///FILE or postgresql+psycopg://...")
+        return text
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in available_timezones():
+            raise ValueError("is not an IANA time zone, such as America/Sao_Paulo")
+        return name
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # Only load_settings reads the environment, so a demo never meets a real database.
+        return (init_settings,)
+
+    @property
+    def is_https(self) -> bool:
+        return (self.public_url or "").lower().startswith("https://")
+
+    def link(self, path: str) -> str:
+        return (self.public_url or "").rstrip("/") + path
+
+    def open_gateways(self) -> dict[str, Gateway]:
+        return {name: Gateway(name, settings) for name, settings in self.gateways.items()}

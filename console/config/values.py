@@ -1,0 +1,58 @@
+"""The kinds of value that settings have."""
+
+import re
+from typing import Annotated
+
+import httpx
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    StringConstraints,
+)
+
+from console.gateway.settings import is_loopback
+
+_YEAR_S = 366 * 86_400
+_PLACEHOLDER = re.compile(
+    r"at.least.32|(change|replace).?(me|this|with)|placeholder|your.?secret|^<.*>$|\$[({]\w", re.I
+)
+
+
+def _web_address(url: str) -> str:
+    try:
+        parts = httpx.URL(url)
+        valid = parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16
+    except (httpx.InvalidURL, ValueError):  # their messages quote it, and it may be a secret
+        valid = False
+    if not valid or " " in url:
+        raise ValueError("must be an http:// or https:// address")
+    return url
+
+
+def _origin(url: str) -> str:
+    if httpx.URL(_web_address(url)).raw_path != b"/" or "#" in url or "@" in url:
+        raise ValueError("must be a host alone, such as https://payops.example")
+    return url
+
+
+def private_channel(url: str) -> str:
+    if httpx.URL(_web_address(url)).scheme == "http" and not is_loopback(url):
+        raise ValueError("must be https://, unless it is on loopback")
+    return url
+
+
+def _strong_key(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value()
+    repeats_itself = text in (text * 2)[1:-1]
+    if len(text) < 32 or len(set(text)) < 8 or repeats_itself or _PLACEHOLDER.search(text):
+        raise ValueError("must be at least 32 random characters, as from `openssl rand -hex 32`")
+    return key
+
+
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
+Seconds = Annotated[float, Field(gt=0, le=_YEAR_S, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, le=10)]
+StrongKey = Annotated[SecretStr, AfterValidator(_strong_key)]
+PrivateUrl = Annotated[str, AfterValidator(private_channel)]
+Origin = Annotated[str, AfterValidator(_origin)]

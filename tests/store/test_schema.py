@@ -1,0 +1,157 @@
+import shutil
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from click.testing import CliRunner
+
+from console.discovery import modules_of
+from console.store import schema
+from console.store.columns import Sealed, SealedJson, SealedText
+from console.store.new_migration import new_migration
+from console.store.store import Store
+from console.store.tables.base import Base
+from tests.support.commands import fails, run, succeeds
+from tests.support.world import SECRET_KEY
+
+modules_of("console.store.tables")
+
+# Where a CHECK constraint rules out the first member of an enumeration.
+CHOSEN = {
+    "operations.kind": "withdrawal",
+    "operations.state": "sending",
+    "operations.reserve": "held",
+}
+
+
+@pytest.fixture
+def empty(request, both_engines, tmp_path):
+    url = f"sqlite:///{tmp_path}/payops.db"
+    if both_engines == "postgresql":
+        postgres = request.getfixturevalue("postgres")
+        url = postgres.url(postgres.new_database())
+    with closing(Store(url, [SECRET_KEY])) as store:
+        yield store
+
+
+def payops(store, *arguments):
+    url = store.engine.url.render_as_string()
+    return run(*arguments, PAYOPS_DATABASE_URL=url, PAYOPS_SECRET_KEY=SECRET_KEY)
+
+
+def sample(column, number):
+    """A value for a model's column, different in each row wherever it can be."""
+    kind = column.type
+    if str(column) in CHOSEN:
+        return CHOSEN[str(column)]
+    for key in column.foreign_keys:
+        return sample(key.column, number)
+    text = f"{column} {number} ação"
+    for types, value in (
+        ((SealedJson, sa.JSON), {"sample": text}),
+        (SealedText, text),
+        (Sealed, b"\0\xff" + text.encode()),
+        (sa.Boolean, bool(number % 2)),
+        (sa.Integer, 2**40 + number),
+        (sa.Float, number + 0.5),
+        (sa.TypeDecorator, datetime(2026, 3, number, 12, tzinfo=UTC)),
+    ):
+        if isinstance(kind, types):
+            return value
+    return kind.enums[0] if isinstance(kind, sa.Enum) else text
+
+
+def fill(store):
+    """Every column of every table that the database has, whatever the models have gained."""
+    reflected, rows = sa.MetaData(), {}
+    with store.engine.connect() as connection:
+        reflected.reflect(connection, only=lambda name, _: name != "alembic_version")
+        connection.execute(reflected.tables["chain_key"].delete())
+        for table in reflected.sorted_tables:
+            model = Base.metadata.tables[table.name].columns
+            numbers = [1] if table.name == "chain_key" else [1, 2, 3]
+            rows[table.name] = [
+                {c.name: sample(model[c.name], n) for c in table.columns} for n in numbers
+            ]
+            for row in rows[table.name]:
+                stored = {
+                    name: store.keyring.seal(model[name].type.encode(value))
+                    for name, value in row.items()
+                    if isinstance(model[name].type, Sealed)
+                }
+                connection.execute(table.insert().values(row | stored))
+        connection.commit()
+    return rows
+
+
+def test_a_filled_database_of_the_first_schema_keeps_every_row(empty):
+    schema.upgrade(empty, schema.revisions()[0])
+    filled = fill(empty)
+    assert {"operations", "attempts", "events", "audit_entries", "people"} <= filled.keys()
+    assert "older than this code. Run `payops db upgrade`" in fails(
+        payops(empty, "db", "rotate-key")
+    )
+
+    succeeds(payops(empty, "db", "upgrade"))
+
+    schema.check(empty)
+    with empty.read() as reading:
+        for name, rows in filled.items():
+            table = Base.metadata.tables[name]
+            query = sa.select(*table.columns[tuple(rows[0])]).order_by(*table.primary_key)
+            assert [dict(row) for row in reading.execute(query).mappings()] == rows
+
+
+def test_the_models_and_the_migrations_do_not_differ(empty):
+    schema.upgrade(empty)
+    with empty.engine.connect() as connection:
+        command.check(schema.alembic_config(connection))
+        for table in Base.metadata.tables.values():  # which Alembic does not compare
+            checks = {c.name for c in table.constraints if isinstance(c, sa.CheckConstraint)}
+            stored = sa.inspect(connection).get_check_constraints(table.name)
+            assert {check["name"] for check in stored} == checks
+
+
+def test_a_database_that_was_never_created_is_refused(empty, tmp_path):
+    assert "not been created. Run `payops db upgrade`" in fails(payops(empty, "audit", "verify"))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("arguments", [("audit", "verify"), ("db", "upgrade"), ("db", "restored")])
+def test_a_newer_database_is_refused(empty, arguments):
+    schema.upgrade(empty)
+    with empty.write() as tx:
+        tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+
+    message = fails(payops(empty, *arguments))
+
+    assert "newer than this code" in message
+    assert "pip install --upgrade" in message
+
+
+def test_an_upgrade_under_the_wrong_key_changes_nothing(empty):
+    first = schema.revisions()[0]
+    schema.upgrade(empty, first)
+    url, key = empty.engine.url.render_as_string(), SECRET_KEY[::-1]
+
+    result = run("db", "upgrade", PAYOPS_DATABASE_URL=url, PAYOPS_SECRET_KEY=key)
+
+    assert "secret_key is not" in fails(result)
+    assert schema.current_revision(empty) == first
+    succeeds(payops(empty, "db", "upgrade"))
+
+
+def test_the_documented_command_writes_the_next_migration(tmp_path, monkeypatch):
+    number = int(schema.revisions()[-1]) + 1
+    monkeypatch.setattr(schema, "_MIGRATIONS", shutil.copytree(schema._MIGRATIONS, tmp_path / "m"))
+    added = sa.Table("samples", Base.metadata, sa.Column("secret", SealedText))
+    try:
+        succeeds(CliRunner().invoke(new_migration, ["Add samples."], catch_exceptions=False))
+    finally:
+        Base.metadata.remove(added)
+
+    text = (tmp_path / f"m/versions/{number:04}_add_samples.py").read_text()
+    assert "op.create_table('samples'" in text
+    assert "sa.LargeBinary()" in text
