@@ -20,7 +20,7 @@ PAGE_SIZE = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _CURSOR = re.compile(r"(\d)\.(-?\d{1,18})\.(\w{1,64})", re.ASCII)
-_TABS = {urgency: tab for tab, urgency in URGENCIES.items()}
+_TABS: dict[int | None, Tab] = {urgency: tab for tab, urgency in URGENCIES.items()}
 
 
 @dataclass(slots=True)

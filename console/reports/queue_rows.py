@@ -29,7 +29,7 @@ class Line(NamedTuple):
     customer: str | None
 
 
-LINES: Select[Any] = select(
+LINES: Select[*tuple[Any, ...]] = select(
     *(getattr(Operation, name) for name in Line._fields[:-3]),
     select(Person.email).where(Person.id == Operation.assignee_id).scalar_subquery(),
     Operation.external_id,
@@ -39,7 +39,7 @@ LINES: Select[Any] = select(
 )
 
 
-def read_lines(reading: Reading, query: Select[Any]) -> list[Line]:
+def read_lines(reading: Reading, query: Select[*tuple[Any, ...]]) -> list[Line]:
     """`query` narrows LINES."""
     lines = []
     for *plain, external_id, name, document, destination in reading.connection().execute(query):

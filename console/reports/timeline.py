@@ -14,6 +14,8 @@ from console.store.transaction import Reading
 
 PAGE_SIZE = 100
 
+AnyRow = Row[*tuple[Any, ...]]
+
 _OURS = Attempt.operation_id == bindparam("id")
 # Just enough to fold them, since there may be thousands.
 _OUTLINES = (
@@ -59,13 +61,13 @@ class Calls:
 @dataclass(frozen=True, slots=True)
 class Written:
     type: str  # "change" or "note"
-    row: Row[Any]
+    row: AnyRow
 
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
     entries: Sequence[Calls | Written]
-    attempts: dict[int, Row[Any]]  # those that the entries show, by number
+    attempts: dict[int, AnyRow]  # those that the entries show, by number
     page: int
     has_older: bool
 
@@ -96,7 +98,7 @@ def timeline_of(
     return Timeline(shown, attempts, page, len(entries) > page * PAGE_SIZE)
 
 
-def _placed_calls(outlines: Sequence[Row[Any]], hit: int | None) -> list[tuple[_Place, Calls]]:
+def _placed_calls(outlines: Sequence[AnyRow], hit: int | None) -> list[tuple[_Place, Calls]]:
     calls: list[Calls] = []
     for number, at, purpose, verdict, status, cause, late, found in outlines:
         answer = (purpose, verdict, status, cause, late)
@@ -110,7 +112,7 @@ def _placed_calls(outlines: Sequence[Row[Any]], hit: int | None) -> list[tuple[_
     return [((call.at, _CALL, call.number), call) for call in calls]
 
 
-def _placed_changes(changes: Sequence[Row[Any]]) -> Iterator[tuple[_Place, Written]]:
+def _placed_changes(changes: Sequence[AnyRow]) -> Iterator[tuple[_Place, Written]]:
     reached: tuple[datetime, int] | None = None
     for change in sorted(changes, key=lambda change: change.version):
         by_person = change.actor or change.happening is Happening.CREATED

@@ -82,10 +82,10 @@ def _about_cancel(operation: Operation) -> str | None:
 def _about_balance(operation: Operation) -> str | None:
     if operation.state not in CLOSED:
         return None
-    if operation.successor_id:
-        return N_("We opened a new request in its place.")
     if operation.corrected:
         return N_("We are reviewing your balance to make sure that it reflects this.")
+    if operation.successor_id and operation.state is not State.SUCCEEDED:
+        return N_("We opened a new request in its place.")
     if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
         return N_("The amount goes back to your balance.")
     return None

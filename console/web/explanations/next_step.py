@@ -161,7 +161,7 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
         lead = N_("Ask the gateway's support")
         return _step(lead, remedy, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
     return _step(
-        N_("Mend the cause, then retry") if remedy else N_("Retry with the same key"),
+        N_("Fix the cause, then retry") if remedy else N_("Retry with the same key"),
         remedy,
         N_("That is safe: it is looked up first, and the gateway never pays one key twice."),
         why_held(standing),
@@ -186,13 +186,13 @@ def _at_gateway(standing: Standing) -> Step:
 
 def _closed(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
-    if operation.successor_id:
-        return _step(N_("Follow the reissue"), N_("A newer operation has taken its place."))
     if operation.corrected:
         return _step(
             N_("Have finance check the balance"),
             N_("The customer's balance is right only once the platform applies the correction."),
         )
+    if operation.successor_id:
+        return _step(N_("Follow the reissue"), N_("A newer operation has taken its place."))
     if operation.state is State.SUCCEEDED:
         receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
         return _step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)

@@ -4,7 +4,7 @@ from console.domain.causes import Cause
 from console.domain.text import N_
 from console.web.explanations.explanation import Explanation
 
-ASK_ENGINEERING = N_("Send engineering a link to this page: the request itself needs mending.")
+ASK_ENGINEERING = N_("Send engineering a link to this page: the request itself must be fixed.")
 _ASK_GATEWAY = N_("Ask the gateway's support what was really paid, and keep their answer.")
 
 OWN_CAUSES: dict[str, Explanation] = {
@@ -46,7 +46,7 @@ OWN_CAUSES: dict[str, Explanation] = {
     Cause.CREDENTIALS: Explanation(
         N_("Credentials rejected"),
         N_("The gateway did not accept our credentials. The customer did nothing wrong."),
-        N_("Ask on-call to mend the gateway's credentials."),
+        N_("Ask on-call to fix the gateway's credentials."),
     ),
     Cause.INVALID_FIELDS: Explanation(
         N_("Invalid request"),

@@ -8,6 +8,7 @@ from console.store.tables.control import HoldReason
 from console.store.tables.operations import Operation
 from console.web.explanations import explain
 from console.web.explanations.answer import Answer
+from console.web.explanations.money import is_held_by_restore
 
 _HOLDS = {
     HoldReason.RESTORE: N_("Nothing is sent after a restore until finance resumes."),
@@ -20,6 +21,8 @@ _ONE_ATTEMPT = N_("That refusal answers one attempt only. An earlier one may hav
 
 def why(standing: Standing) -> Answer:
     operation = standing.operation
+    if is_held_by_restore(operation):
+        return _of_cause(Cause.RESTORED)
     answer = _closed(operation) if operation.state in CLOSED else _open(standing)
     return answer.also(_TOO_LATE if operation.cancel is CancelState.TOO_LATE else None)
 
@@ -93,8 +96,6 @@ def _pending(operation: Operation) -> Answer:
         return Answer(N_("Accepted, but not visible yet")).also(
             N_("The gateway took the request, and no look-up has shown it so far.")
         )
-    if operation.gateway_state in CLOSED:
-        return _of_cause(Cause.RESTORED)
     if operation.kind is Kind.DEPOSIT:
         return Answer(N_("It waits for the customer to pay")).also(
             N_("A deposit stays open until it is paid or expires.")
