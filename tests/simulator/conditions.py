@@ -154,9 +154,11 @@ class Conditions:
             return Outcome("processing", **ending)
         if roll < 0.55:
             return Outcome("failed")
-        if roll < 0.6 and self._world.plan.hostile:
+        if roll < 0.68 and self._world.plan.hostile:
             undecided = Outcome("under_review", ("manual_review",))
-            return random.choice([undecided, Outcome(paid, pix_key="outra@mail.example")])
+            return random.choice(
+                [undecided, undecided, Outcome(paid, pix_key="outra@mail.example")]
+            )
         return Outcome(paid)
 
     def _maybe_return(self, payment):

@@ -51,7 +51,7 @@ def plan_for(seed, operations):
         hostile=hostile,
         workers=random.randint(2, 4),
         send_fault_rate=random.uniform(0.35, 0.6) if hostile else random.uniform(0.1, 0.4),
-        read_fault_rate=random.uniform(0.6, 0.95) if hostile else random.uniform(0.1, 0.4),
+        read_fault_rate=random.uniform(0.8, 0.97) if hostile else random.uniform(0.1, 0.4),
         worker_fault_rate=random.uniform(0.05, 0.2) if hostile else 0.05,
         commit_fault_rate=0.02,
         sweep_rate=random.choice([0, 0.03, 0.1]),

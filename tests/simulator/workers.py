@@ -15,7 +15,7 @@ from console.tracking.turns import Turn, take_turn
 from tests.simulator.process import Process
 
 # Naps let work pile up, so that one commit carries many calls.
-_NAP_S, _CALM_NAP_S = 600, 2000
+_NAP_S, _CALM_NAP_S = 600, 1500
 _CALM_SWEEPS = 3
 
 
@@ -41,7 +41,7 @@ class Worker:
                 # It reads the settings only when it starts, so old and new ones work side by side.
                 while self._process.gateway is self._world.gateway:
                     yield from self._work()
-                    yield self._random.uniform(1, _NAP_S if self._world.stormy else _CALM_NAP_S)
+                    yield _nap_s(self._world)
             except _Died:
                 pass
             finally:
@@ -145,8 +145,9 @@ class Worker:
         )
         if dies:
             raise _Died
-        longest_s = self._random.choice([40, 40, 40, 600, 600, world.longest_freeze_s])
-        yield self._random.uniform(0, longest_s)
+        # Sometimes long enough to wake after the console has given up on what it holds.
+        longest_s = self._random.choice([40, 40, 40, 600, 600, 1.5 * world.doubt_s])
+        yield min(self._random.uniform(0, longest_s), world.plan.storm_s - world.agenda.elapsed_s)
 
 
 class _Died(Exception):
@@ -157,5 +158,12 @@ def do_chores(world):
     with suppress(StoreUnavailable):
         work_on_runs(world.runtime)
         expire_requests(world.runtime)
-    nap_s = world.random.uniform(1, _NAP_S if world.stormy else _CALM_NAP_S)
-    world.agenda.after(nap_s, do_chores, world)
+    world.agenda.after(_nap_s(world), do_chores, world)
+
+
+def _nap_s(world):
+    if world.stormy:
+        return world.random.uniform(1, _NAP_S)
+    # Polling while the last doubt runs out would only cost time.
+    rest_s = max(0, world.plan.storm_s + world.doubt_s - world.agenda.elapsed_s)
+    return rest_s + world.random.uniform(1, _CALM_NAP_S)

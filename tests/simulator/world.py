@@ -74,9 +74,7 @@ class World:
         self.conditions, self.network = Conditions(self), Network(self)
         self.platform, self.operators = Platform(self), Operators(self)
         rules = self.gateway.rules
-        # Long enough to wake after the console has given up on what the worker holds.
-        self._doubt_s = rules.lease_s + rules.token_life_s + rules.quiet_period_s
-        self.longest_freeze_s = 1.3 * self._doubt_s
+        self.doubt_s = rules.lease_s + rules.token_life_s + rules.quiet_period_s
 
     def configure(self, key_id, secret):
         """Workers take the new settings up one by one, as each restarts."""
@@ -122,8 +120,8 @@ class World:
         self.stormy = False
         self.conditions.calm()
         self.operators.calm()
-        # The last frozen worker wakes; its doubt runs out; then a review and some polls.
-        self._pass(self.longest_freeze_s + self._doubt_s + LONGEST_REVIEW_S + HOUR_S)
+        # The last doubt runs out; then there is time for a send, its review and some polls.
+        self._pass(self.doubt_s + LONGEST_REVIEW_S + 1.5 * HOUR_S)
         expire_requests(self.runtime)  # a real worker does so far more often than ours
 
     def _pass(self, seconds):
