@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event, select
 
-from console.store.tables.approvals import Approval, ApprovalRequest
+from console.approvals.requests import Ask, open_request
+from console.store.tables.approvals import Approval, ApprovalRequest, Subject
 from console.web.pages import approvals
 from tests.support.forms import forms, send, words
 from tests.support.web import signed_in
@@ -145,6 +146,18 @@ def test_the_inbox_asks_no_more_of_the_database_for_more_cards(world, finance):
     for _ in range(4):
         ask(world)
     assert queries() <= for_one
+
+
+def test_a_change_of_access_is_described_and_can_be_rejected(world, finance):
+    admin = world.person("admin")
+    with world.store.write() as tx:
+        reset = Ask(Subject.ACCESS, "finance2@payops.example", "reset_password", 1, "Forgot it.")
+        request_id = open_request(tx, world.runtime.policy, admin, reset).id
+    page = finance.get(f"/approvals/{request_id}")
+    for shown in (page, finance.get("/approvals")):
+        assert "Reset the password of finance2@payops.example" in words(shown)
+    send(finance, page, f"/approvals/{request_id}/reject", reason="Not them.")
+    assert "Change of access admin@payops.example Rejected" in words(finance.get("/approvals"))
 
 
 def test_approve_and_next_goes_round_the_inbox(world, finance):
