@@ -71,6 +71,6 @@ def passing_troubles(reading: Reading, runtime: Runtime, after: int, through: in
         .where(or_(Event.type == LEDGER_CORRECTION, *short_of_money))
     )
     return {
-        Trouble(Topic.CORRECTION if type_ == LEDGER_CORRECTION else Topic.LOW_BALANCE, *about)
-        for type_, *about in reading.execute(query)
+        Trouble(Topic.CORRECTION if row[0] == LEDGER_CORRECTION else Topic.LOW_BALANCE, *row[1:])
+        for row in reading.execute(query)
     }

@@ -6,29 +6,23 @@ from itertools import product
 from prometheus_client.core import CounterMetricFamily as Counted
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
-from sqlalchemy import and_, func, select
+from sqlalchemy import func, select
 
 from console.domain.money import MINOR_PER_MAJOR
 from console.domain.replies import Verdict
 from console.domain.states import Kind
+from console.reports.queue import URGENCIES, QueueFilter, conditions
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.tables.control import Breaker, GatewayHealth, Heartbeat, HoldReason
 from console.store.tables.history import Purpose
 from console.store.tables.monitoring import Alert, Tally
-from console.store.tables.operations import Operation, Urgency
+from console.store.tables.operations import Operation
 from console.store.tables.sweeps import Sweep
 from console.store.transaction import Reading
 from console.tracking.heartbeats import is_alive
 from console.tracking.holds import all_holds, covering
 from console.tracking.tallies import BUCKETS_MS
-
-_QUEUE_STATES = {
-    Urgency.CONFLICT: "conflict",
-    Urgency.UNKNOWN: "unknown",
-    Urgency.UNDER_REVIEW: "under_review",
-    Urgency.WHEN_OVERDUE: "overdue",
-}
 
 
 def measure(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
@@ -50,13 +44,11 @@ def _queue(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
         func.sum(Operation.amount_minor),
         func.min(Operation.created_at),
     ).group_by(Operation.gateway, Operation.kind)
-    for urgency, state in _QUEUE_STATES.items():
-        where = Operation.urgency == urgency
-        if urgency is Urgency.WHEN_OVERDUE:
-            where = and_(where, Operation.deadline <= reading.now)
+    for state in URGENCIES:
+        where = conditions(QueueFilter(tab=state), reading.now)
         # Zeros are shown too: a series that vanishes would leave a graph at its last value.
         rows = dict.fromkeys(product(runtime.gateways, Kind), (0, 0, reading.now))
-        for gateway, kind, count, amount_minor, oldest in reading.execute(totals.where(where)):
+        for gateway, kind, count, amount_minor, oldest in reading.execute(totals.where(*where)):
             rows[gateway, kind] = (count, int(amount_minor), oldest)
         for key, (count, amount_minor, oldest) in rows.items():
             size.add_metric([*key, state], count)

@@ -7,6 +7,7 @@ from console.delivery.feed import read_feed
 from console.delivery.lag import lags
 from console.domain import strict_json
 from console.domain.actors import SYSTEM
+from console.sandbox import faults
 from console.store.tables.access import ApiToken
 from tests.support.steps import refusal_of
 
@@ -31,7 +32,10 @@ def follow(world):
 
 def test_an_event_shows_its_operation_as_it_was_with_numbers_intact(make_world):
     world = make_world("token")
-    paid = world.paid(820)
+    paid = world.submit(820)
+    made = f'{{"id":"w1","external_id":"{paid.external_id}","status":"completed","amount":8.20}}'
+    world.sandbox.fail(faults.raw(201, made))
+    world.work()
     first, *_, last = read(world)
 
     assert [first["operation"][key] for key in ("state", "reserve", "object")] == [
@@ -39,7 +43,7 @@ def test_an_event_shows_its_operation_as_it_was_with_numbers_intact(make_world):
         "held",
         None,
     ]
-    assert last["operation"] == describe(world.runtime.settings, paid)
+    assert last["operation"] == describe(world.runtime.settings, world.get(paid))
     assert b'"amount":8.20' in strict_json.dumps(last)
 
 

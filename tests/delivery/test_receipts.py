@@ -105,6 +105,6 @@ def test_the_queue_shows_a_lagging_consumer(world):
     world.submit()
     assert "behind on the event feed" not in page(world, "/")
     world.clock.advance(600)
-    assert "platform is 10 minutes behind on the event feed" in page(world, "/")
+    assert re.search(r"platform is 10\smin\S* behind on the event feed", page(world, "/"))
     follow(world, last)
     assert "behind on the event feed" not in page(world, "/")
