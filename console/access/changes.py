@@ -30,7 +30,7 @@ _SENTENCES = {
     Change.ADD_PERSON: N_(
         "Add %(email)s as %(roles)s, with a say over money; %(admin)s gets their first password."
     ),
-    Change.SET_ROLES: N_("Make %(email)s %(roles)s, with a say over money."),
+    Change.SET_ROLES: N_("Give %(email)s a say over money, as %(roles)s."),
     Change.ENABLE_PERSON: N_("Let %(email)s, who has a say over money, sign in again."),
     Change.RESET_PASSWORD: N_(
         "Reset the password of %(email)s, who has a say over money; %(admin)s gets the new one."
@@ -44,7 +44,7 @@ _SENTENCES = {
     ),
 }
 _ROLES_AFRESH = N_(
-    "Make %(email)s %(roles)s, with a say over money, and reset their sign-in, "
+    "Give %(email)s a say over money, as %(roles)s, and reset their sign-in, "
     "because an admin has seen a password of theirs; %(admin)s gets the new one."
 )
 _WAITING = refusal("request_open", N_("A request about this person is waiting already."))

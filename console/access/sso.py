@@ -1,11 +1,12 @@
 """Turns the claims of a verified ID token into a person, their roles and a session."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import select
 
-from console.access import accounts
+from console.access import accounts, throttle
 from console.access.sessions import open_session
 from console.access.sign_in import UNKNOWN
 from console.audit.record import attempting, record
@@ -53,8 +54,12 @@ def with_claims(
 def record_failure(
     runtime: Runtime, why: Refusal, address: str | None, email: str = UNKNOWN
 ) -> None:
-    with runtime.store.write() as tx:
-        record(tx, Actor(email, address=address), "sign_in", refusal=why.code)
+    """Counted like a guess, so that a flood cannot fill the audit. Single sign-on never pauses."""
+    actor = Actor(email, address=address)
+    with suppress(Refused):
+        throttle.begin_guess(runtime.store, actor, "sign_in", f"sso {email} {address}")
+        with runtime.store.write() as tx:
+            record(tx, actor, "sign_in", refusal=why.code)
 
 
 def _verified_email(claims: Mapping[str, Any]) -> str | None:

@@ -95,6 +95,15 @@ def test_an_answer_to_another_question_is_refused(world, tamper):
     assert audited(world, "sign_in") == [("unknown", "sso_failed")]
 
 
+def test_a_flood_of_failures_neither_fills_the_audit_nor_keeps_anybody_out(world):
+    client = signed_out(world)
+    for _ in range(15):
+        client.get("/login/sso")
+        client.get("/login/sso/callback?error=access_denied")
+    assert len(audited(world, "sign_in")) == 11
+    assert is_in(through_sso(world)[0])
+
+
 def test_a_callback_works_once_and_only_in_the_browser_that_began(world):
     client, other = signed_out(world), signed_out(world)
     back = authorize(client)

@@ -12,7 +12,7 @@ def test_a_submit_token_is_asked_for_approved_and_shown_once(world, site):
     admin.fill("[name=reason]", "The platform goes live.")
     admin.get_by_role("button", name="Create this token").click()
 
-    finance.goto(admin.get_by_role("link", name="Open the request").get_attribute("href"))
+    finance.goto(admin.get_by_role("link", name="Create the API token").get_attribute("href"))
     expect(finance.get_by_text("which can submit payments").first).to_be_visible()
     with finance.expect_navigation():
         finance.locator("form[action$='/approve'] button").first.click()
