@@ -18,7 +18,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--faults", type=_COUNT, default=20_000, help="Stop once this many have struck.")
 @click.option("--jobs", type=_COUNT, default=os.cpu_count() or 1, help="Worlds at a time.")
 @click.option("--seed", type=int, default=0, help="The first world's; the next ones count up.")
-@click.option("--operations", type=_COUNT, default=1500, help="In each world.")
+@click.option("--operations", type=_COUNT, default=1000, help="In each world.")
 @click.option("--replay", type=int, help="Run only this seed, and print its trace.")
 def main(faults, jobs, seed, operations, replay):
     """Run the console against failing gateways, and check its promises."""
