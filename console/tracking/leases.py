@@ -1,6 +1,8 @@
 """Claims whose worker has died or frozen."""
 
-from sqlalchemy import Select, select
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
 
 from console.domain.causes import Cause
 from console.domain.clock import after
@@ -9,33 +11,49 @@ from console.domain.rules import Rules
 from console.gateway import Gateway
 from console.store.tables.history import Attempt, Purpose
 from console.store.tables.operations import Errand, Operation
-from console.store.transaction import Reading, Transaction
+from console.store.transaction import Transaction
 from console.tracking.doubt import add_doubt
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now, poll_later
 from console.tracking.sends import retry_later
 
 _NO_REPLY = Reply(Verdict.INCONCLUSIVE, doubtful=True, cause=Cause.WORKER_DIED)
-
-
-def expired(reading: Reading, gateway: Gateway) -> Select[Operation]:
-    return select(Operation).where(
-        Operation.gateway == gateway.name, Operation.lease_until < reading.now
-    )
+EXPIRED = select(Operation).where(
+    Operation.gateway == bindparam("gateway"), Operation.lease_until < bindparam("now")
+)
 
 
 def expire_leases(tx: Transaction, gateway: Gateway, token_life_s: float) -> None:
-    for operation in tx.scalars(expired(tx, gateway).order_by(Operation.id)).all():
-        break_lease(tx, operation, gateway.rules, token_life_s)
+    operations = tx.scalars(EXPIRED, {"gateway": gateway.name, "now": tx.now}).all()
+    if not operations:
+        return
+    unanswered = _unanswered(tx, operations)
+    for operation in sorted(operations, key=lambda operation: operation.id):
+        _break(tx, operation, unanswered[operation.id], gateway.rules, token_life_s)
 
 
 def break_lease(tx: Transaction, operation: Operation, rules: Rules, token_life_s: float) -> None:
+    _break(tx, operation, _unanswered(tx, [operation])[operation.id], rules, token_life_s)
+
+
+def _unanswered(tx: Transaction, operations: Sequence[Operation]) -> dict[str, list[Attempt]]:
+    attempts: dict[str, list[Attempt]] = {operation.id: [] for operation in operations}
+    query = select(Attempt).where(Attempt.operation_id.in_(attempts), Attempt.verdict.is_(None))
+    for attempt in tx.scalars(query):
+        attempts[attempt.operation_id].append(attempt)
+    return attempts
+
+
+def _break(
+    tx: Transaction,
+    operation: Operation,
+    unanswered: Sequence[Attempt],
+    rules: Rules,
+    token_life_s: float,
+) -> None:
     errand, lease_until = operation.errand, operation.lease_until or tx.now
     operation.errand = operation.lease_until = None
-    unanswered = select(Attempt).where(
-        Attempt.operation_id == operation.id, Attempt.verdict.is_(None)
-    )
-    for attempt in tx.scalars(unanswered).all():
+    for attempt in unanswered:
         attempt.ended_at, attempt.verdict = lease_until, _NO_REPLY.verdict
         attempt.cause = _NO_REPLY.cause
         attempt.doubtful = attempt.purpose in (Purpose.SEND, Purpose.CANCEL)

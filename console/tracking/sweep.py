@@ -29,6 +29,7 @@ _BACKOFF_FIRST_S, _BACKOFF_MAX_S = 15, 900
 _FAILURES_PER_CURSOR = 5
 # A list that ignores its filter is read whole each round, so its rounds come seldom.
 _UNFILTERED_REST_PER_PAGE_S = 10
+_MAX_REREAD_S = 90 * 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,8 @@ def claim_page(store: Store, gateway: Gateway, kind: Kind) -> PageClaim | None:
         sweep = tx.get(Sweep, (gateway.name, kind)) or _first_sweep(tx, gateway, kind)
         if not _is_due(sweep, tx.now):
             return None
+        if sweep.key_id != gateway.rules.key_id:
+            _change_key(tx, sweep, gateway.rules.key_id)
         sweep.claim += 1
         sweep.due_at = after(tx.now, gateway.rules.lease_s)
         sweep.pass_began_at = sweep.pass_began_at or tx.now
@@ -92,6 +95,7 @@ def _first_sweep(tx: Transaction, gateway: Gateway, kind: Kind) -> Sweep:
         due_at=tx.now,
         claim=0,
         watermark=tx.scalar(select(func.min(Operation.created_at))) or tx.now,
+        key_id=gateway.rules.key_id,
         failures=0,
         passes_given_up=0,
         round_pages=0,
@@ -102,6 +106,15 @@ def _first_sweep(tx: Transaction, gateway: Gateway, kind: Kind) -> Sweep:
     )
     tx.add(sweep)
     return sweep
+
+
+def _change_key(tx: Transaction, sweep: Sweep, key_id: str) -> None:
+    """The key before may have been another account's, whose lists said nothing about ours."""
+    sweep.first_key_watermark = sweep.first_key_watermark or sweep.watermark
+    reread_from = max(sweep.first_key_watermark, after(tx.now, -_MAX_REREAD_S))
+    sweep.key_id, sweep.watermark = key_id, min(sweep.watermark, reread_from)
+    _restart_pass(sweep)
+    sweep.pass_began_at, sweep.restarted = None, False
 
 
 def _turn_page(

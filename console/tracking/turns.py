@@ -20,13 +20,14 @@ from console.tracking.claims import claim_due, due_now
 from console.tracking.clearance import settle_clearance
 from console.tracking.doubt import add_doubt
 from console.tracking.follow import notice, objects_of
-from console.tracking.leases import expire_leases, expired
+from console.tracking.leases import EXPIRED, expire_leases
 from console.tracking.lookups import settle_lookup
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now
 from console.tracking.sends import settle_send
 from console.tracking.tallies import tally
 
+_ANY_EXPIRED = EXPIRED.with_only_columns(Operation.id).limit(1)
 _END_ATTEMPT = update(Attempt).where(
     Attempt.operation_id == bindparam("of_operation"), Attempt.number == bindparam("of_number")
 )
@@ -42,8 +43,8 @@ class Turn:
 def has_work(store: Store, gateway: Gateway) -> bool:
     """Asked without the writer's lock, so an idle worker holds nobody up."""
     with store.read() as reading:
-        overrun = expired(reading, gateway).with_only_columns(Operation.id).limit(1)
-        return bool(due_now(reading, gateway, 1) or reading.scalar(overrun))
+        values = {"gateway": gateway.name, "now": reading.now}
+        return bool(due_now(reading, gateway, 1) or reading.scalar(_ANY_EXPIRED, values))
 
 
 def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Claim]:

@@ -265,3 +265,17 @@ def test_failures_back_off_and_lose_no_change(world):
 def test_an_interval_of_zero_turns_it_off(make_world):
     world = make_world(gateway={"sweep_interval_s": 0})
     assert not [chore for chore in world.worker.chores if chore.name.startswith("sweep")]
+
+
+def test_a_return_is_not_lost_while_the_settings_hold_another_accounts_key(world):
+    operation = world.paid()
+    sweep(world)
+    key_id, secret = world.sandbox.add_key(account="another")
+    world.restart({"key_id": key_id, "secret": secret})
+    world.sandbox.set_status("withdrawal", operation.external_id, "returned")
+    world.clock.advance(86_400)
+    sweep(world)
+    world.restart({"key_id": world.sandbox.key_id, "secret": world.sandbox.secret})
+    sweep(world)
+    world.work()
+    assert world.money_events(operation) == ["reserve.captured", "reserve.refunded"]

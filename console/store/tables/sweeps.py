@@ -20,6 +20,8 @@ class Sweep(Base):
     not_before: Mapped[datetime | None]  # the gateway's latest Retry-After
     claim: Mapped[int]
     watermark: Mapped[datetime]  # when the last whole pass over changes began
+    key_id: Mapped[str]
+    first_key_watermark: Mapped[datetime | None]  # where it stood when the key id first changed
     failures: Mapped[int]  # calls in a row that brought no page
     passes_given_up: Mapped[int]  # ever
 
