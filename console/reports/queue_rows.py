@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
 
-from console.domain.states import Kind, State
+from console.domain.states import CancelState, Kind, State
 from console.reports.operation_mask import Mask
 from console.store.tables.operations import Operation
 from console.store.tables.people import Person
@@ -24,6 +24,7 @@ class Line(NamedTuple):
     deadline: datetime
     urgency: int | None
     open_approval_id: str | None
+    cancel: CancelState
     assignee: str | None
     external_id: str | None
     customer: str | None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from console.domain.masking import mask_value
+from console.domain.masking import mask_text, mask_value
 from console.domain.search_terms import MAX_CANDIDATES, MAX_PASTED_CHARS, candidates, normalize
 from console.domain.text import N_, InvalidInput
 from console.reports.queue_rows import LINES, Line, read_lines
@@ -66,7 +66,7 @@ def lines_of(reading: Reading, found: Found) -> list[tuple[Line, list[Hit]]]:
     """Each operation once, with what found it."""
     hits: dict[str, list[Hit]] = {}
     for hit in found.hits:
-        hits.setdefault(hit.operation_id, []).append(hit)
+        hits.setdefault(hit.operation_id, []).append(hit._replace(term=mask_text(hit.term)))
     lines = {line.id: line for line in read_lines(reading, LINES.where(Operation.id.in_(hits)))}
     return [(lines[operation_id], its_hits) for operation_id, its_hits in hits.items()]
 

@@ -7,11 +7,12 @@ import math
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, tzinfo
 from functools import cache, lru_cache, partial
+from gettext import NullTranslations
 from typing import Any, NamedTuple
 
 from babel import dates, numbers
 from flask import Flask, current_app, g
-from flask_babel import get_timezone, gettext
+from flask_babel import get_timezone, get_translations
 from jinja2 import pass_context
 from markupsafe import Markup, escape
 
@@ -48,6 +49,10 @@ def init_formatting(app: Flask) -> None:
         "role_label": partial(_label, ROLE_LABELS),
     }
     app.jinja_env.filters.update({name: at_render_time(f) for name, f in filters.items()})
+    # Flask-Babel's own callables find the catalog anew for every text.
+    app.jinja_env.install_gettext_callables(  # type: ignore[attr-defined]
+        _word, lambda *forms: _reader().catalog.ngettext(*forms), newstyle=True
+    )
 
 
 def money(minor: int | None, currency: str | None = "BRL") -> str:
@@ -146,14 +151,14 @@ class _Reader(NamedTuple):
     language: str
     zone: tzinfo
     now: datetime
-    words: dict[str, str]
+    catalog: NullTranslations
 
 
 def _reader() -> _Reader:
     reader: _Reader | None = g.get("reader")
     if reader is None:
         now = current_app.extensions["clock"]()
-        reader = g.reader = _Reader(current_language(), get_timezone(), now, {})
+        reader = g.reader = _Reader(current_language(), get_timezone(), now, get_translations())
     return reader
 
 
@@ -163,10 +168,7 @@ def at_render_time(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _word(text: str) -> str:
-    words = _reader().words
-    if text not in words:
-        words[text] = gettext(text)
-    return words[text]
+    return _reader().catalog.gettext(text)
 
 
 def _label(labels: Mapping[str, str], value: str) -> str:

@@ -27,7 +27,7 @@ def test_each_action_is_offered_or_says_why_not_and_until_when(world):
     actions = text_of(response, "actions")
     assert "Cancel Needs 1 approval." in actions
     assert "a reissue could pay it twice" in actions
-    assert "may still be on its way to the gateway. Allowed in 15 min" in actions
+    assert "may still be on its way to the gateway. Time left: 15 min" in actions
     assert "/record-outcome" not in response.text
 
 

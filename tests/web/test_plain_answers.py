@@ -7,7 +7,7 @@ from babel.messages.mofile import write_mo
 from console.domain.causes import Cause
 from console.operations import pauses
 from console.operations.restore import mark_restored
-from console.sandbox.refusals import STATUS_OF
+from console.sandbox.refusals import KEY_CODES, STATUS_OF_CODE
 from console.web import language
 from console.web.explanations import EXPLANATIONS
 from tests.support.pages import primary_actions, text_of
@@ -58,7 +58,7 @@ def test_a_refusal_after_doubt_is_not_told_as_a_refusal(world):
     world.sandbox.fail("lost_request")
     world.sandbox.settings.max_amount_minor = 100
     world.pass_time(5)
-    expect(world, operation, "may have been paid", "one attempt only", "wait ends in", "confirm")
+    expect(world, operation, "may have been paid", "one attempt only", "Time left", "confirm")
     assert "limit" not in answers(world, operation)["for-customer"]
 
 
@@ -68,12 +68,12 @@ def test_a_cancel_in_doubt_from_the_request_to_a_missing_control_to_the_proof(wo
     not_yet = "cannot confirm that yet"
     expect(world, doubted, "stays held", "Handed", "for approval", not_yet, "Open the request")
     world.approve(request)
-    expect(world, doubted, "stays held", "Handed", "The wait ends in 15 min", not_yet)
+    expect(world, doubted, "stays held", "Handed", "Time left: 15 min", not_yet)
     wait_out_quiet_period(world)
     expect(world, doubted, "stays held", "Handed", "no other payment", not_yet, "Record outcome")
     world.paid()
     world.check(doubted)
-    expect(world, doubted, "look-up proved", "on request", "Nothing to do", "back to your balance")
+    expect(world, doubted, "look-up proved", "on request", "Nothing to do", "due back in your")
 
 
 def test_a_cancel_that_came_too_late(world):
@@ -176,4 +176,4 @@ def test_the_sentence_is_also_offered_in_portuguese(world, tmp_path, monkeypatch
 
 
 def test_every_cause_and_every_code_that_the_sandbox_knows_is_explained():
-    assert {*Cause, *STATUS_OF} <= EXPLANATIONS.keys()
+    assert {*Cause, *STATUS_OF_CODE, *KEY_CODES} <= EXPLANATIONS.keys()

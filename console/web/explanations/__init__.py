@@ -14,6 +14,10 @@ def explain(cause: str) -> Explanation:
     return EXPLANATIONS.get(cause) or Explanation(cause, _UNDOCUMENTED)
 
 
+def remedy_for(cause: str | None) -> str | None:
+    return explain(cause).remedy if cause else None
+
+
 def cause_label(cause: str | None) -> str:
     """A few words, translated. A code that we do not know is shown as it came."""
     known = EXPLANATIONS.get(cause or "")

@@ -87,7 +87,7 @@ def _about_balance(operation: Operation) -> str | None:
     if operation.successor_id and operation.state is not State.SUCCEEDED:
         return N_("We opened a new request in its place.")
     if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
-        return N_("The amount goes back to your balance.")
+        return N_("The amount is due back in your balance, and may take some time to show.")
     return None
 
 

@@ -1,8 +1,5 @@
 """What do I do now? The advice is the same for everybody; the guards decide who gets its button."""
 
-from dataclasses import dataclass
-from datetime import datetime
-
 from console.domain.absence import Proof, quiet_at, state_if_absent
 from console.domain.causes import Cause
 from console.domain.guards import Action, refusal_by_state
@@ -11,18 +8,11 @@ from console.domain.states import CLOSED, CancelState, Kind, State
 from console.domain.text import N_
 from console.reports.operation import Standing
 from console.store.tables.operations import Errand
-from console.web.explanations import explain
-from console.web.explanations.answer import Answer, Sentence
+from console.web.explanations import remedy_for
+from console.web.explanations.answer import Step, step
 from console.web.explanations.money import is_held_by_restore
+from console.web.explanations.next_step_closed import step_when_closed
 from console.web.explanations.why import why_held
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    answer: Answer
-    action: Action | None = None
-    until: datetime | None = None  # the page counts down to it
-
 
 _ASKED: dict[str | None, str] = {
     Action.CANCEL: N_("A cancel waits for approval. Nothing is sent meanwhile."),
@@ -43,32 +33,23 @@ _WHY_NO_PROOF: dict[Proof | None, str] = {
 _GET_EVIDENCE = N_("Get the gateway's word in a ticket or a statement, then record the outcome.")
 
 
-def _step(
-    lead: str,
-    *details: Sentence | None,
-    action: Action | None = None,
-    until: datetime | None = None,
-) -> Step:
-    return Step(Answer(lead).also(*details), action, until)
-
-
 def next_step(standing: Standing) -> Step:
     operation, rules = standing.operation, standing.situation.rules
     if operation.open_approval_id:
-        return _step(N_("Wait for approval"), _ASKED.get(standing.asked_action))
+        return step(N_("Wait for approval"), _ASKED.get(standing.asked_action))
     if rules is None:
         if operation.state in CLOSED:
-            return _step(N_("Nothing to do"))
-        return _step(N_("Ask on-call"), N_("This gateway is no longer in the configuration."))
+            return step(N_("Nothing to do"))
+        return step(N_("Ask on-call"), N_("This gateway is no longer in the configuration."))
     if operation.recording_id:
-        return _step(
+        return step(
             N_("Wait a moment"), N_("An approved outcome is being checked against the gateway.")
         )
     is_settled = operation.state in CLOSED and not is_held_by_restore(operation)
     if is_settled:
-        return _closed(standing, rules)
+        return step_when_closed(standing, rules)
     if standing.situation.restored:
-        return _step(
+        return step(
             N_("Wait for finance to resume"),
             N_("After a restore, nothing is sent or given back until they do."),
         )
@@ -78,9 +59,9 @@ def next_step(standing: Standing) -> Step:
 def _open(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
     if operation.state is State.CONFLICT:
-        return _step(
+        return step(
             N_("Find out, then record it"),
-            _remedy(operation.cause) or _GET_EVIDENCE,
+            remedy_for(operation.cause) or _GET_EVIDENCE,
             action=Action.RECORD_OUTCOME,
         )
     if state_if_absent(operation):
@@ -89,7 +70,7 @@ def _open(standing: Standing, rules: Rules) -> Step:
         return _cancelling(standing)
     needs_reserve = operation.reserve_unconfirmed and not operation.acknowledged_at
     if operation.state is State.AWAITING_RESERVE or needs_reserve:
-        return _step(
+        return step(
             N_("Wait for the reserve"),
             N_("The platform confirms it. If it cannot, an approver records the ledger entry."),
             action=Action.RECORD_RESERVE,
@@ -105,7 +86,7 @@ def _proving_absence(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
     quiet = quiet_at(operation, rules)
     if quiet and standing.situation.now < quiet:
-        return _step(
+        return step(
             N_("Wait for proof that it was not paid"),
             N_(
                 "A request may still be on its way. If the gateway lacks it when the wait ends, "
@@ -115,30 +96,30 @@ def _proving_absence(standing: Standing, rules: Rules) -> Step:
         )
     if obstacle := _WHY_NO_PROOF.get(operation.proof):
         lead = N_("Ask the gateway's support")
-        return _step(lead, obstacle, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
-    return _step(N_("Wait a moment"), N_("The wait is over. The next look-up may settle it."))
+        return step(lead, obstacle, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
+    return step(N_("Wait a moment"), N_("The wait is over. The next look-up may settle it."))
 
 
 def _cancelling(standing: Standing) -> Step:
     operation, lead = standing.operation, N_("Wait for the cancel")
     if operation.errand in (Errand.SEND, Errand.CLEAR):
-        return _step(lead, N_("It waits for the answer to the call that is in flight."))
+        return step(lead, N_("It waits for the answer to the call that is in flight."))
     if operation.gateway_id is None:
-        return _step(lead, N_("It goes out once a look-up gives the gateway's id for it."))
+        return step(lead, N_("It goes out once a look-up gives the gateway's id for it."))
     if standing.is_observed:
-        return _step(N_("Ask on-call"), why_held(standing))
-    return _step(lead, N_("It is cancelled only once the gateway says so. It may be too late."))
+        return step(N_("Ask on-call"), why_held(standing))
+    return step(lead, N_("It is cancelled only once the gateway says so. It may be too late."))
 
 
 def _sending(standing: Standing) -> Step:
     operation = standing.operation
     if standing.sends_are_held and operation.lease_until is None:
-        return _step(
+        return step(
             N_("Wait until sends resume"),
             N_("It is then sent by itself. If the customer will not wait, cancel it."),
         )
     send_at = operation.send_at
-    return _step(
+    return step(
         N_("Nothing yet"),
         N_("The console is working on it, always with the same key."),
         until=send_at if send_at and send_at > standing.situation.now else None,
@@ -148,19 +129,19 @@ def _sending(standing: Standing) -> Step:
 def _unknown(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
     if standing.is_observed:
-        return _step(N_("Keep watching"), why_held(standing), action=Action.CHECK)
+        return step(N_("Keep watching"), why_held(standing), action=Action.CHECK)
     if refusal := refusal_by_state(Action.RETRY, operation, rules, standing.situation.now):
-        return _step(
+        return step(
             N_("Cancel it"),
             refusal.message,
             N_("A cancel gives nothing back without proof that it was not paid."),
             action=Action.CANCEL,
         )
-    remedy = _remedy(operation.cause)
+    remedy = remedy_for(operation.cause)
     if operation.cause == Cause.ACCOUNT_UNPROVED:
         lead = N_("Ask the gateway's support")
-        return _step(lead, remedy, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
-    return _step(
+        return step(lead, remedy, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
+    return step(
         N_("Fix the cause, then retry") if remedy else N_("Retry with the same key"),
         remedy,
         N_("That is safe: it is looked up first, and the gateway never pays one key twice."),
@@ -181,33 +162,4 @@ def _at_gateway(standing: Standing) -> Step:
         is_deposit = operation.kind is Kind.DEPOSIT
         lead = N_("Wait for the payment") if is_deposit else N_("Wait for the gateway")
         detail = N_("The console keeps looking it up, and follows what the gateway says.")
-    return _step(lead, detail, action=Action.CHECK)
-
-
-def _closed(standing: Standing, rules: Rules) -> Step:
-    operation = standing.operation
-    if operation.corrected:
-        return _step(
-            N_("Have finance check the balance"),
-            N_("The customer's balance is right only once the platform applies the correction."),
-        )
-    if operation.successor_id:
-        return _step(N_("Follow the reissue"), N_("A newer operation has taken its place."))
-    if operation.state is State.SUCCEEDED:
-        receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
-        return _step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)
-    remedy = _remedy(operation.cause)
-    if refusal := refusal_by_state(Action.REISSUE, operation, rules, standing.situation.now):
-        return _step(N_("Tell the customer"), refusal.message, remedy)
-    if operation.state is State.CANCELLED:
-        return _step(N_("Nothing to do"), N_("If the customer wants it after all, reissue it."))
-    return _step(
-        N_("Reissue, if the customer still wants it"),
-        remedy,
-        N_("First check that they have not already asked again."),
-        action=Action.REISSUE,
-    )
-
-
-def _remedy(cause: str | None) -> str | None:
-    return explain(cause).remedy if cause else None
+    return step(lead, detail, action=Action.CHECK)

@@ -1,0 +1,34 @@
+"""What do I do now, about an operation that is closed?"""
+
+from console.domain.guards import Action, refusal_by_state
+from console.domain.rules import Rules
+from console.domain.states import State
+from console.domain.text import N_
+from console.reports.operation import Standing
+from console.web.explanations import remedy_for
+from console.web.explanations.answer import Step, step
+
+
+def step_when_closed(standing: Standing, rules: Rules) -> Step:
+    operation = standing.operation
+    if operation.corrected:
+        return step(
+            N_("Have finance check the balance"),
+            N_("The customer's balance is right only once the platform applies the correction."),
+        )
+    if operation.successor_id:
+        return step(N_("Follow the reissue"), N_("A newer operation has taken its place."))
+    if operation.state is State.SUCCEEDED:
+        receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
+        return step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)
+    remedy = remedy_for(operation.cause)
+    if refusal := refusal_by_state(Action.REISSUE, operation, rules, standing.situation.now):
+        return step(N_("Tell the customer"), refusal.message, remedy)
+    if operation.state is State.CANCELLED:
+        return step(N_("Nothing to do"), N_("If the customer wants it after all, reissue it."))
+    return step(
+        N_("Reissue, if the customer still wants it"),
+        remedy,
+        N_("First check that they have not already asked again."),
+        action=Action.REISSUE,
+    )
