@@ -94,6 +94,7 @@ def reissue(
 def record_outcome(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
     """The worker records it after a fresh look-up, unless that speaks against it."""
     operation.open_approval_id, operation.recording_id = None, by.approval_id
+    operation.polls = operation.failures = 0
     note(tx, operation, Happening.OUTCOME_APPROVED, by)
     look_now(tx, operation)
     advance(tx, operation, rules)

@@ -1,5 +1,7 @@
 """Cancelling at the gateway. Only the gateway's word makes it cancelled."""
 
+from http import HTTPStatus
+
 from console.domain.backoff import resend_wait_s
 from console.domain.clock import after
 from console.domain.keys import cancel_key_in_round
@@ -39,7 +41,9 @@ def settle_cancel(tx: Transaction, operation: Operation, rules: Rules, reply: Re
         operation.cancel_at = after(tx.now, wait_s)
     elif reply.verdict in (Verdict.REFUSED, Verdict.KEY_REUSED):
         operation.refused_cancels += 1
-        if reply.verdict is Verdict.REFUSED and operation.cancel is CancelState.APPROVED:
+        # A 404 says nothing of the object: the gateway lags, or the key is another account's.
+        too_late = reply.verdict is Verdict.REFUSED and reply.status != HTTPStatus.NOT_FOUND
+        if too_late and operation.cancel is CancelState.APPROVED:
             cancel_is_too_late(tx, operation, reply.cause)
             look_now(tx, operation)
     poll_later(tx, operation, rules)

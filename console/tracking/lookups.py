@@ -19,6 +19,9 @@ from console.tracking.holds import is_restored
 from console.tracking.progress import advance, stop_sending
 from console.tracking.schedule import look_now, poll_later
 
+# One blip must not let a mistaken outcome through; an API that is gone must not block a true one.
+_TRIES_BEFORE_RECORDING = 3
+
 
 def lookup_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> list[Call]:
     # The list also shows a second object, so the fetch is only for when the list shows none.
@@ -57,12 +60,8 @@ def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: R
     if operation.state is State.SENDING and operation.sends_left == 0:
         stop_sending(tx, operation, operation.cause)
         operation.look_at = None  # this was that look-up
-    # What the list missed is fetched first, so that an outcome meets the gateway's own answer.
     if operation.recording_id and operation.recording_id == result.claim.recording_id:
-        if operation.list_missed:
-            look_now(tx, operation)
-        else:
-            _record_outcome(tx, operation, rules)
+        _record_outcome(tx, operation, rules, reply)
     poll_later(tx, operation, rules, reply.retry_after_s)
 
 
@@ -86,7 +85,14 @@ def _close_if_absent(
         move(tx, operation, state, kept, closed_by=ClosedBy.ABSENCE)
 
 
-def _record_outcome(tx: Transaction, operation: Operation, rules: Rules) -> None:
+def _record_outcome(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+    if operation.list_missed:
+        look_now(tx, operation)  # fetch it first, so that the outcome meets the gateway's answer
+        return
+    if reply.verdict not in (Verdict.LISTED, Verdict.ACKNOWLEDGED):
+        operation.failures += 1
+        if operation.failures < _TRIES_BEFORE_RECORDING:
+            return
     advance(tx, operation, rules)  # voids it, if the look-up has changed the picture
     if operation.recording_id is None:
         return

@@ -121,3 +121,11 @@ def test_the_request_is_void_once_the_operation_closes(world):
 def test_a_conflict_cannot_be_cancelled(world):
     world.sandbox.set_outcome("pending", amount_minor=1)
     assert refusal_of(world.act, "cancel", world.paid()).code == "conflict"
+
+
+def test_a_404_to_a_cancel_does_not_drop_it(world):
+    operation = world.under_review()
+    world.sandbox.fail(faults.error("not_found"), on="cancel")
+    world.act_and_approve("cancel", operation)
+    world.pass_time(60)
+    assert (world.get(operation).state, world.payments(operation)) == ("cancelled", 0)

@@ -46,7 +46,19 @@ def test_it_is_the_way_out_of_a_cancel_that_cannot_be_proved(world):
     world.act_and_approve("cancel", operation)
     wait_out_quiet_period(world)
     world.sandbox.fail("server_error", on="any", times=None)
-    assert recorded(world, operation, "cancelled").reserve == "released"
+    assert recorded(world, operation, "cancelled").reserve == "held"
+    world.pass_time(30)
+    assert world.get(operation).reserve == "released"
+
+
+def test_one_failed_look_up_does_not_let_a_mistaken_outcome_through(world):
+    operation = world.hand_over()
+    wait_out_quiet_period(world)
+    world.sandbox.plant("withdrawal", operation.external_id)
+    world.sandbox.fail("server_error", on="lookup")
+    recorded(world, operation, "failed")
+    world.pass_time(30)
+    assert world.money_events(operation) == ["reserve.captured"]
 
 
 @pytest.mark.parametrize(("status", "state"), [("completed", "succeeded"), ("pending", "pending")])
