@@ -37,7 +37,7 @@ class Route:
 
 
 def description_of(routes: Sequence[Route]) -> dict[str, Any]:
-    models = [
+    models: list[type[BaseModel]] = [
         Problem,
         *(model for route in routes for model in (route.body, route.answer) if model),
     ]

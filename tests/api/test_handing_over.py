@@ -76,6 +76,8 @@ def test_earlier_attempts_show_in_the_timeline_and_in_search(world, api):
     pages = signed_in(world, world.person("support"))
 
     page = pages.get(f"/operations/{operation.id}").text
-    assert all(text in page for text in (*TRACES, "read timeout"))
+    assert page.count("Sent by the platform") == 5
+    assert all(TRACES[number] in page for number in (0, 1, 3, 4))
+    assert "read timeout" in pages.get(f"/operations/{operation.id}/attempts/5").text
     for trace_id in TRACES:
         assert operation.id in pages.get(f"/search?q={trace_id}").location

@@ -163,6 +163,13 @@ def test_bad_rows_are_listed_by_line_and_the_others_are_taken(world, take):
     assert (result.exit_code, [row[0] for row in stored(world)]) == (1, ["wdr_good"])
 
 
+def test_a_customer_keeps_an_odd_name_and_gets_a_lost_leading_zero_back(world, take):
+    name = "Cliente \U0001f469\u200d\U0001f4bb"
+    take(f"{HEADER.strip()};Nome;CPF\n{GOOD.strip()};{name};1234567890\n")
+    (operation,) = world.rows(select(Operation))
+    assert (operation.customer_name, operation.customer_document) == (name, "01234567890")
+
+
 def test_an_unquoted_comma_never_gives_a_smaller_amount(world, take):
     result = take(
         "external_id,first_sent_at,valor R$,obs\nwdr_1,2026-02-13,125,50,\n", "--kind=deposit"

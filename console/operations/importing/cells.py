@@ -12,6 +12,7 @@ from console.operations.importing.notation import CENTAVOS, COMMA, POINT, Notati
 from console.operations.importing.source import Row
 
 _MARKS: dict[str | None, str] = {COMMA: ",", POINT: "."}
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _KEPT_AS_TEXT = re.compile(r"=\"(.*)\"|'(.*)")
 # 1,23457E+17; 12345.0; 1.234.567; and a number past Excel's 15 digits, the rest of them zeroed.
 _MANGLED = re.compile(
@@ -32,7 +33,7 @@ def text_in(row: Row, column: Column, max_length: int = 255) -> str | None:
     text = " ".join(text.split())
     if len(text) > max_length:
         raise InvalidInput(column, f"Use at most {max_length} characters.")
-    if not text.isprintable():
+    if _CONTROL.search(text):
         raise InvalidInput(column, "Remove the control characters.")
     return text or None
 

@@ -19,8 +19,9 @@ from console.operations.intake import Submission, Taken, take_in
 from console.runtime import Runtime
 from console.store.changes import By
 
-# A batch holds the writer's lock for about a tenth of a second.
-BATCH_ROWS = 250
+# A batch holds the writer's lock for about 0.4 s. Reading the next one leaves it free for about
+# 0.1 s, SQLite's longest nap between tries, so a waiting worker gets in; shorter gaps get missed.
+BATCH_ROWS = 1000
 
 
 @dataclass(slots=True)
