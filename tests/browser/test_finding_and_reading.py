@@ -83,3 +83,26 @@ def test_names_and_a_proxys_page_stay_text_and_a_nested_document_is_masked(world
     expect(page.locator("h1")).to_contain_text("Succeeded", timeout=3000)  # the faster poll
     expect(reply).to_be_visible()
     assert world.payments(operation) == 1
+
+
+def test_a_pasted_column_of_trace_ids_gives_a_table_to_act_on(world, site):
+    traces = [world.under_review(amount).trace_id for amount in (1000, 2500)]
+    page = site.window(world.person("support"), permissions=["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", "\n".join([*traces, "ab12" * 8]))
+    for key in ("/", "Control+V", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#missing")).to_have_text("ab12" * 8)
+    page.get_by_label("Tick all rows").check()
+    page.get_by_role("button", name="Check now").click()
+    expect(page.locator(".stats")).to_contain_text("35.00")
+
+
+def test_all_that_match_previews_the_filtered_list_whatever_is_ticked(world, site):
+    for amount in (100, 2000, 3000):
+        world.hand_over(amount)
+    page = site.window(world.person("support"))
+    page.goto("/?min=10")
+    page.locator("tbody .tick input").first.check()
+    page.get_by_text("All that match (2)").click()
+    page.locator("#all-matching").get_by_role("button", name="Retry").click()
+    expect(page.locator(".stats")).to_contain_text("50.00")
