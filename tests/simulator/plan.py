@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 HOUR_S = 3600
+_LARGE_WORLD = 500
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Plan:
 def plan_for(seed, operations):
     """Of every ten seeds in a row, one for each profile is transient."""
     random, hostile = Random(f"plan {seed}"), seed % 10 > 1
+    # Failed look-ups keep doubt alive, and share their commits. Small worlds need more answers,
+    # or some ways of closing would never come about.
+    read_fault_rates = (0.8, 0.97) if operations < _LARGE_WORLD else (0.92, 0.99)
     return Plan(
         seed=seed,
         operations=operations,
@@ -51,7 +55,7 @@ def plan_for(seed, operations):
         hostile=hostile,
         workers=random.randint(2, 4),
         send_fault_rate=random.uniform(0.35, 0.6) if hostile else random.uniform(0.1, 0.4),
-        read_fault_rate=random.uniform(0.8, 0.97) if hostile else random.uniform(0.1, 0.4),
+        read_fault_rate=random.uniform(*read_fault_rates) if hostile else random.uniform(0.1, 0.4),
         worker_fault_rate=random.uniform(0.05, 0.2) if hostile else 0.05,
         commit_fault_rate=0.02,
         sweep_rate=random.choice([0, 0.03, 0.1]),
