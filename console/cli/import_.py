@@ -13,7 +13,7 @@ from console.domain.money import from_minor
 from console.domain.states import Kind
 from console.operations.handover import is_key_id
 from console.operations.importing.columns import quoted
-from console.operations.importing.notation import CENTAVOS, COMMA, POINT, REAIS, Notation
+from console.operations.importing.notation import CENTAVOS, COMMA, INTACT, POINT, REAIS, Notation
 from console.operations.importing.run import Import
 from console.operations.importing.source import Source
 from console.operations.importing.times import DAY_FIRST, MONTH_FIRST
@@ -39,6 +39,9 @@ def _text_encoding(_context: click.Context, _option: click.Parameter, name: str)
 )
 @click.option("--date-order", type=click.Choice([DAY_FIRST, MONTH_FIRST]), help="Likewise.")
 @click.option("--amount-unit", type=click.Choice([REAIS, CENTAVOS]), help="Likewise.")
+@click.option(
+    "--numeric-ids", type=click.Choice([INTACT]), help="Vouch that ids of digits lost no zeros."
+)
 def command(
     file: Path,
     name: str,

@@ -17,7 +17,7 @@ from pydantic_settings import SettingsError as EnvironmentValueError
 from sqlalchemy import URL
 
 from console.config.settings import DEFAULT_DATABASE, PREFIX, Settings
-from console.gateway.profile_files import _BUILT_IN
+from console.gateway.profile_files import BUILT_IN
 
 DEFAULT_PATH = "payops.toml"
 _PATH_VARIABLE = "PAYOPS_CONFIG"
@@ -77,7 +77,7 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     for gateway in gateways.values() if isinstance(gateways, dict) else ():
         for key in ("profile", "ca_file"):
             name = gateway.get(key) if isinstance(gateway, dict) else None
-            if isinstance(name, str) and name not in _BUILT_IN:
+            if isinstance(name, str) and name not in BUILT_IN:
                 gateway[key] = str(folder / name)
     return values
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from console.gateway.profile import Profile
 
-_BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("profiles/*.toml"))}
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("profiles/*.toml"))}
 
 
 class ProfileError(ValueError):
@@ -18,12 +18,12 @@ class ProfileError(ValueError):
 
 def load_profile(name: str) -> Profile:
     """`name` is a built-in profile, or the path of a profile file."""
-    return _built_in(name) if name in _BUILT_IN else _validated(Path(name))
+    return _built_in(name) if name in BUILT_IN else _validated(Path(name))
 
 
 @cache
 def _built_in(name: str) -> Profile:
-    return _validated(_BUILT_IN[name])
+    return _validated(BUILT_IN[name])
 
 
 def _validated(path: Path) -> Profile:
@@ -39,7 +39,7 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ProfileError(
-            f"{path} is not a built-in profile ({', '.join(_BUILT_IN)}) "
+            f"{path} is not a built-in profile ({', '.join(BUILT_IN)}) "
             f"or a file that can be read: {error.strerror}"
         ) from None
     except ValueError as error:
@@ -49,7 +49,7 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise ProfileError(f"{path}: extends leads back to this file")
     base = str(table.pop("extends"))
-    base_path = _BUILT_IN.get(base, path.parent / base)
+    base_path = BUILT_IN.get(base, path.parent / base)
     return _merged(_read(base_path, (*extended_by, path.resolve())), table)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from console.domain.search_terms import normalize
 from console.store.tables.history import Term
 from console.store.tables.operations import Operation
-from console.store.transaction import Transaction
+from console.store.transaction import Reading, Transaction
 
 
 def index(tx: Transaction, operation_id: str, text: str | None, attempt: int | None = None) -> None:
@@ -24,8 +24,13 @@ def index_request(tx: Transaction, operation: Operation) -> None:
     terms |= {tx.keyring.blind(term) for term in personal_terms(operation)}
     for term in sorted(terms):
         tx.append(Term, term=term, operation_id=operation.id, attempt_number=None)
+    operation.customer_key = next(iter(customer_keys(tx, operation)), None)
+
+
+def customer_keys(reading: Reading, operation: Operation) -> list[str]:
+    """The current one first. While the secret key is being rotated, a customer has two."""
     customer = operation.customer_ref or operation.customer_document
-    operation.customer_key = tx.keyring.blind(normalize(customer)) if customer else None
+    return reading.keyring.blinds(normalize(customer)) if customer else []
 
 
 def _normalized(values: Iterable[str | None]) -> set[str]:

@@ -212,3 +212,14 @@ def test_a_reason_hides_the_personal_data_of_any_item(world):
     kept = [run.reason, *world.rows(select(ApprovalRequest.reason))]
     kept += world.rows(select(AuditEntry.details).where(AuditEntry.action == "bulk_cancel"))
     assert [("Wrong key" in text, key in text) for text in kept] == [(True, False)] * 3
+
+
+def test_a_later_withdrawal_is_seen_while_the_secret_key_is_being_rotated(world):
+    earlier = world.refused(customer="u-1")
+    old_key = world.runtime.settings.secret_key.get_secret_value()
+    world.restart(
+        secret_key="another key, also for tests only, 9876543210", previous_secret_keys=[old_key]
+    )
+    world.clock.advance(60)
+    world.paid(customer="u-1")
+    assert results(world, preview(world, "reissue", [earlier])) == ["withdrew_again"]

@@ -257,3 +257,12 @@ def test_a_dry_run_says_what_the_real_run_will_and_stores_nothing(
     assert (dry.exit_code, dry.stderr) == (1, real.stderr)
     assert dry.stdout == f"Dry run, nothing stored. {real.stdout}"
     assert "New: 1 (BRL 1.00). Amended: 0. Already stored: 1." in real.stdout
+
+
+def test_an_id_that_may_have_lost_leading_zeros_is_taken_only_when_vouched_for(world, take):
+    content = f'{HEADER}4711;saque;1,00;2026-02-13\n"=""004712""";saque;1,00;2026-02-13\n'
+    result = take(content)
+    assert "line 2: external_id: '4711' is all digits" in result.stderr
+    assert [row[0] for row in stored(world)] == ["004712"]
+    assert take(content, "--numeric-ids", "intact").exit_code == 0
+    assert [row[0] for row in stored(world)] == ["004712", "4711"]

@@ -9,6 +9,7 @@ from console.domain.states import Kind
 from console.domain.text import N_
 from console.runtime import Runtime
 from console.store.tables.operations import Operation
+from console.store.terms import customer_keys
 from console.store.transaction import Reading
 from console.tracking.holds import situation_at
 
@@ -18,7 +19,7 @@ _WITHDREW_AGAIN = refusal(
 # Built once: building it for each item would take longer than running it.
 _LATER_WITHDRAWAL = select(
     exists().where(
-        Operation.customer_key == bindparam("customer"),
+        Operation.customer_key.in_(bindparam("customer", expanding=True)),
         Operation.kind == Kind.WITHDRAWAL,
         Operation.id != bindparam("own_id"),
         Operation.created_at > bindparam("asked_at"),
@@ -52,5 +53,6 @@ def _withdrew_again(reading: Reading, operation: Operation) -> bool:
         return False
     # A hand-over was asked for when it was first sent, which is before we heard of it.
     asked_at = min(operation.created_at, operation.first_sent_at or operation.created_at)
-    values = {"customer": operation.customer_key, "own_id": operation.id, "asked_at": asked_at}
+    customer = customer_keys(reading, operation)
+    values = {"customer": customer, "own_id": operation.id, "asked_at": asked_at}
     return bool(reading.scalar(_LATER_WITHDRAWAL, values))

@@ -12,6 +12,7 @@ from console.operations.importing.times import DAY_FIRST, MONTH_FIRST, orders_of
 
 COMMA, POINT = "comma", "point"
 REAIS, CENTAVOS = "reais", "centavos"
+INTACT = "intact"
 
 _EITHER_MARK = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _COMMA = re.compile(r"\D*(?:[\d.\s]+,\d+|\d+(?:\.\d{3}){2,})\D*")
@@ -25,6 +26,7 @@ class Notation:
     decimal_mark: str | None = None
     date_order: str | None = None
     amount_unit: str | None = None
+    numeric_ids: str | None = None  # INTACT: the user vouches that they have lost no zeros
 
 
 @dataclass(slots=True)
@@ -76,6 +78,7 @@ def survey(rows: Iterable[Row | RowError], given: Notation) -> tuple[Notation, i
         given.decimal_mark or mark.answer(),
         given.date_order or order.answer(),
         given.amount_unit or unit.answer(),
+        given.numeric_ids,
     )
     return notation, count
 

@@ -98,6 +98,14 @@ class RowReader:
 
     def _external_id(self, row: Row) -> str:
         external_id = _required(id_in(row, Column.EXTERNAL_ID), Column.EXTERNAL_ID)
+        # The gateway would not find it, and its absence would give back a reserve that was paid.
+        if row.is_csv and row.cells[Column.EXTERNAL_ID].isdigit() and not self.notation.numeric_ids:
+            raise InvalidInput(
+                "external_id",
+                f"{quoted(external_id)} is all digits, so a spreadsheet may have dropped leading "
+                "zeros. If no id of yours starts with one, or no spreadsheet saved this file, give "
+                "--numeric-ids intact.",
+            )
         if not self.gateway.profile.is_valid_external_id(external_id):
             pattern = self.gateway.profile.external_id_pattern.pattern
             raise InvalidInput("external_id", f"{quoted(external_id)} does not match {pattern}.")
