@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test simulate mutate bench translations
+.PHONY: demo test simulate mutate drill bench translations
 
 demo: .venv/.run
 	$(BIN)/payops demo
@@ -15,6 +15,15 @@ test: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulator --faults 1000000
+
+mutate: .venv/.dev
+	$(BIN)/python -m tests.mutations
+
+drill: .venv/.dev
+	DRILL_SIZE=5000 $(BIN)/pytest -q -s tests/browser/test_drill.py
+
+bench: .venv/.dev .venv/.bench
+	$(BIN)/python -m tests.benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

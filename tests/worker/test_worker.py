@@ -1,6 +1,5 @@
 """The running loop, on a real clock."""
 
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -14,6 +13,7 @@ from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
 from console.tracking import turns
 from console.worker.worker import worker_in_background
+from tests.support.processes import until
 from tests.support.world import PLATFORM
 
 pytestmark = pytest.mark.usefixtures("both_engines")
@@ -22,13 +22,6 @@ pytestmark = pytest.mark.usefixtures("both_engines")
 @pytest.fixture
 def world(make_world):
     return make_world(clock=lambda: datetime.now(UTC), gateway={"sweep_interval_s": 0})
-
-
-def until(condition):
-    give_up = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.02)
 
 
 def test_stopping_finishes_what_is_in_flight_and_claims_no_more(world):
