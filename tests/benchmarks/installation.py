@@ -1,0 +1,52 @@
+"""The console under measurement. Every setting but the addresses and secrets is the default."""
+
+import itertools
+import uuid
+
+from console.config import Settings
+from console.domain.states import Kind
+from console.operations import intake
+from console.runtime import open_runtime, open_store
+from console.store import schema
+from tests.support.world import PLATFORM, SECRET_KEY, sample_body
+
+KEY_ID, SECRET = "key_test_0123456789abcdef", "a gateway secret for benchmarks only"
+_BATCH = 500
+
+
+def gateway_at(base_url):
+    return {"profile": "dracma", "base_url": base_url, "key_id": KEY_ID, "secret": SECRET}
+
+
+def basics(database):
+    return {"database_url": f"sqlite:///{database}", "secret_key": SECRET_KEY}
+
+
+def settings_for(database, base_url):
+    return Settings(**basics(database), gateways={"main": gateway_at(base_url)})
+
+
+def create_database(database):
+    store = open_store(Settings(**basics(database)))
+    schema.upgrade(store)
+    store.close()
+    return database
+
+
+def withdrawals(count):
+    """New external ids, each with its body."""
+    ids = [f"wdr_{uuid.uuid4()}" for _ in range(count)]
+    return [(id_, sample_body("dracma", "withdrawal", id_)) for id_ in sorted(ids)]
+
+
+def submit(settings, bodies):
+    runtime = open_runtime(settings)
+    gateway, kind = runtime.gateways["main"], Kind.WITHDRAWAL
+    submissions = (
+        intake.Submission(gateway, kind, gateway.read_payment(kind, body), body)
+        for _, body in bodies
+    )
+    while batch := list(itertools.islice(submissions, _BATCH)):
+        with runtime.store.write() as tx:
+            intake.take_in(tx, runtime, batch, PLATFORM)
+    runtime.store.close()
