@@ -1,16 +1,16 @@
 """Which language a page is in: the person's choice, else their browser's."""
 
 import re
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from flask import Blueprint, Flask, abort, has_request_context, redirect, request
-from flask_babel import Babel, get_locale, gettext
+from babel.support import NullTranslations
+from flask import Blueprint, Flask, abort, has_app_context, has_request_context, redirect, request
+from flask_babel import Babel, Domain, get_locale, gettext
 from werkzeug.wrappers import Response
 
+from console.web.translations import SOURCE_LANGUAGE, translations_for
+
 LANGUAGES = {"en": "English", "pt_BR": "Português (Brasil)"}
-DEFAULT_LANGUAGE = "en"
-CATALOGS = Path(__file__).parent / "translations"
 
 _COOKIE = "payops_language"
 _COOKIE_LIFE_S = 365 * 24 * 3600
@@ -20,14 +20,17 @@ _OWN_PATH = re.compile(r"/(?!/)[^\\\x00-\x20\x7f\ud800-\udfff]{0,2000}")
 blueprint = Blueprint("language", __name__)
 
 
+class _Catalogs(Domain):  # type: ignore[misc]
+    """Flask-Babel's own domain reads only compiled files."""
+
+    def get_translations(self) -> NullTranslations:
+        return translations_for(current_language() if has_app_context() else SOURCE_LANGUAGE)
+
+
 def init_language(app: Flask, time_zone: str) -> None:
     zone = ZoneInfo(time_zone)
-    Babel(
-        app,
-        default_translation_directories=str(CATALOGS),
-        locale_selector=_wanted_language,
-        timezone_selector=lambda: zone,
-    )
+    babel = Babel(app, locale_selector=_wanted_language, timezone_selector=lambda: zone)
+    babel.domain_instance = _Catalogs()
     app.jinja_env.globals.update(languages=LANGUAGES, language=current_language)
     app.register_blueprint(blueprint)
 
@@ -55,7 +58,7 @@ def choose() -> Response:
 
 def _wanted_language() -> str:
     if not has_request_context():
-        return DEFAULT_LANGUAGE
+        return SOURCE_LANGUAGE
     if (chosen := request.cookies.get(_COOKIE, "")) in LANGUAGES:
         return chosen
     # By language alone: best_match would give English for "pt-PT, en;q=0.5".
@@ -63,4 +66,4 @@ def _wanted_language() -> str:
         for language in LANGUAGES:
             if quality and re.split("[-_]", tag.lower())[0] == language[:2]:
                 return language
-    return DEFAULT_LANGUAGE
+    return SOURCE_LANGUAGE
