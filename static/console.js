@@ -180,5 +180,6 @@
   const phone = matchMedia("(max-width: 860px)").matches;
   for (const fold of all(".wide-open")) if (phone && !fold.querySelector("[aria-invalid]")) fold.open = false;
   for (const tab of all(".tabs [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - 48;
+  document.querySelector("[aria-invalid=true]")?.focus(); // it may be below the fold
   if (!location.hash) document.querySelector(".timeline .hit")?.scrollIntoView({ block: "center" });
 })();

@@ -108,7 +108,7 @@ def test_a_card_shows_the_evidence_and_changes_masked(world, finance):
         "Reason Typo in ***.456.789-**",
         "Asked by support@payops.example",
         "Evidence Ticket 44",
-        "R$ 125.50 goes back to the customer’s balance",
+        "R$ 125.50 goes back to the customer's balance",
         "first_withdrawal",
     ):
         assert expected in words(page)

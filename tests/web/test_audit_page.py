@@ -1,11 +1,14 @@
 import html
 import re
+from pathlib import Path
 
 import pytest
 
+import console
 from console.audit.record import record
 from console.domain.guards import Action
 from console.domain.refusals import Refused
+from console.web.pages.audit_refusals import REFUSALS
 from tests.support.sheets import records_of
 from tests.support.web import signed_in
 
@@ -76,3 +79,15 @@ def test_a_random_pix_key_in_a_reason_is_masked(world):
 )
 def test_a_bad_filter_is_refused(world, query):
     assert signed_in(world, world.person("viewer")).get(f"/audit?{query}").status_code == 422
+
+
+def test_every_refusal_that_a_person_can_meet_has_words():
+    only_for_the_platform = ("intake.py", "feed.py")
+    codes = {
+        code
+        for file in Path(console.__file__).parent.rglob("*.py")
+        if file.name not in only_for_the_platform
+        for code in re.findall(r'\brefusal\(\s*"(\w+)"', file.read_text())
+    }
+    assert "stale" in codes
+    assert codes - REFUSALS.keys() == set()

@@ -77,7 +77,7 @@ def test_each_group_counts_what_its_list_and_its_bulk_action_get(world):
 def test_a_healthy_send_in_flight_is_no_incident(world):
     world.submit()
     page = as_(world, "viewer").get("/incidents").text
-    assert "1 send waits" in page
+    assert "1 send is waiting" in page
     assert "No operation is stuck, held or failing" in page
 
 
@@ -90,10 +90,10 @@ def test_an_outage_shows_in_the_banner_groups_chart_and_summary(world):
 
     assert "Sends to main are held: it keeps failing." in client.get("/audit").text
     page = client.get("/incidents").text
-    assert "8 sends wait, for R$\xa01,004.00" in page
+    assert "8 sends are waiting, for R$\xa01,004.00" in page
     failing, held = records_of(client.get("/export/incidents.csv"))
     assert (failing["Operations"], held["Operations"]) == ("5", "3")
-    samples = failing["Sample trace ids"].split()
+    samples = failing["Sample trace_ids"].split()
     assert len(samples) == 3
     assert set(samples) <= {world.get(each).trace_id for each in operations}
     assert f"trace_id: {', '.join(samples)}" in page

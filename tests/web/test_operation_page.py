@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from console.domain.replies import Reply, Verdict
+from console.operations.handover import EarlierAttempt
 from console.sandbox import faults
 from tests.support.pages import plan_of, statements, text_of
 from tests.support.web import signed_in
@@ -130,3 +132,10 @@ def test_more_attempts_cost_no_more_queries_and_none_scans_operations(world):
     plans = " ".join(plan_of(world, statement) for statement in made)
     assert "by_customer" in plans
     assert not any(f"SCAN {table}" in plans for table in ("operations", "attempts", "changes"))
+
+
+def test_a_handed_over_attempt_shows_the_gist_of_its_error_masked(world):
+    reply = Reply(Verdict.INCONCLUSIVE, error=f"<b>Timeout</b> for {CPF} \ud800 {'x' * 500}")
+    response = page(world, world.hand_over(attempts=[EarlierAttempt(world.clock.now, reply)]))
+    assert "The platform reported: <b>Timeout</b> for ***.456.789-**" in text_of(response)
+    assert "x" * 200 not in response.text

@@ -1,14 +1,11 @@
 """The three answers and the customer's sentence, for operations that got there the real way."""
 
 import pytest
-from babel.messages import Catalog
-from babel.messages.mofile import write_mo
 
 from console.domain.causes import Cause
 from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.sandbox.refusals import KEY_CODES, STATUS_OF_CODE
-from console.web import language
 from console.web.explanations import EXPLANATIONS
 from tests.support.pages import primary_actions, text_of
 from tests.support.steps import claim_one, wait_out_quiet_period
@@ -39,7 +36,7 @@ def test_from_waiting_to_in_flight(world):
 
 
 def test_paid(world):
-    expect(world, world.paid(), "keep the customer's", "went through", "Nothing to do", "was paid")
+    expect(world, world.paid(), "reserve for good", "went through", "Nothing to do", "was paid")
 
 
 def test_unknown(world):
@@ -164,13 +161,7 @@ def test_a_blocked_customer_is_told_what_any_other_refusal_would_tell(world, cod
     assert blocked["primary"] == []
 
 
-def test_the_sentence_is_also_offered_in_portuguese(world, tmp_path, monkeypatch):
-    catalog = Catalog("pt_BR")
-    catalog.add("Your withdrawal was paid.", "Seu saque foi pago.")
-    (folder := tmp_path / "pt_BR/LC_MESSAGES").mkdir(parents=True)
-    with (folder / "messages.mo").open("wb") as file:
-        write_mo(file, catalog)
-    monkeypatch.setattr(language, "CATALOGS", tmp_path)
+def test_the_sentence_is_also_offered_in_portuguese(world):
     said = answers(world, world.paid())["for-customer"]
     assert "Seu saque foi pago. Copy in Portuguese Your withdrawal was paid." in said
 

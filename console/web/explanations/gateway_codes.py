@@ -122,7 +122,7 @@ GATEWAY_CODES: dict[str, Explanation] = {
     ),
     "internal_error": Explanation(
         N_("Gateway fault"),
-        N_("Something broke inside the gateway. Its support can find out what from the trace id."),
+        N_("Something broke inside the gateway. Its support can look into it with the trace_id."),
     ),
     "service_unavailable": Explanation(
         N_("Gateway unavailable"), N_("A part of the gateway was down, and it could not finish.")

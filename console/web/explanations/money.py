@@ -16,7 +16,7 @@ _GROUNDS = {
 _RESERVES = {
     Reserve.NONE: N_("The console knows of no reserve for it."),
     Reserve.HELD: N_("The customer's reserve stays held until the outcome is certain."),
-    Reserve.CAPTURED: N_("The platform was told to keep the customer's reserve."),
+    Reserve.CAPTURED: N_("The platform was told to take the customer's reserve for good."),
     Reserve.RELEASED: N_("The platform was told to give the reserve back to the customer."),
     Reserve.REFUNDED: N_("The platform was told to credit the customer again."),
 }
@@ -53,7 +53,9 @@ def _at_the_gateway(operation: Operation) -> Answer:
             return Answer(N_("No payment confirmed yet")).also(
                 N_("The gateway has the deposit, and has not reported it paid.")
             )
-        return Answer(N_("With the gateway")).also(N_("It has not reported it paid, or failed."))
+        return Answer(N_("With the gateway")).also(
+            N_("The gateway has not yet said whether it was paid.")
+        )
     if operation.doubt_key_id is not None:
         return Answer(N_("We do not know yet")).also(N_("It may have been paid."))
     if operation.errand is Errand.SEND:

@@ -75,7 +75,7 @@ def approve(request_id: str) -> Response:
     if approved.status is RequestStatus.APPROVED:
         flash(_("Approved. The request of %(person)s goes ahead.", person=approved.requester))
     else:
-        flash(_("Your approval is recorded. The request still needs somebody else’s."))
+        flash(_("Your approval is recorded. The request still needs somebody else's."))
     shown: str | None = None if then == "inbox" else request_id
     if then == "next":
         with runtime().store.read() as reading:

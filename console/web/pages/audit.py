@@ -14,6 +14,7 @@ from console.reports.spreadsheet import Cell
 from console.store.transaction import Reading
 from console.web.context import runtime
 from console.web.pages import audit_words
+from console.web.pages.audit_refusals import refusal_label
 from console.web.pages.exports_download import download
 from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
@@ -51,6 +52,7 @@ def index() -> Response:
         actions=sorted(labelled, key=lambda option: option[1]),
         head=chain_head,
         words=audit_words,
+        refusal_label=refusal_label,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from console.domain.text import N_, Message
+from console.domain.text import N_
 from console.reports.audit import Line
 from console.web.formatting import money, translate
 from console.web.labels import KIND_LABELS, ROLE_LABELS, STATE_LABELS
@@ -62,32 +62,6 @@ ACTIONS = {
     "collect_token": N_("Collect an API token"),
     "revoke_token": N_("Revoke an API token"),
 }
-_REFUSALS = {
-    "role": N_("Their role does not allow it."),
-    "stale": N_("It had changed since their page was drawn."),
-    "own": N_("It was their own request."),
-    "too_new": N_("They became an approver after the request was made."),
-    "approved_already": N_("They had approved it already."),
-    "request_closed": N_("The request was no longer open."),
-    "request_expired": N_("The request had expired."),
-    "too_few_approvers": N_("Nobody could have approved it."),
-    "wrong_password": N_("The e-mail or password was wrong."),
-    "wrong_code": N_("The code was wrong."),
-    "throttled": N_("There had been too many failed attempts."),
-    "disabled": N_("The account was disabled."),
-    "acknowledged": N_("The gateway had the operation already."),
-    "closed": N_("The operation was closed."),
-    "conflict": N_("The operation was in conflict."),
-    "cancel_open": N_("A cancel was under way."),
-    "request_open": N_("Another request was open."),
-    "key_expired": N_("The idempotency key had expired."),
-    "quiet_period": N_("The quiet period had not ended."),
-    "sending": N_("A send was due or in flight."),
-    "contradicts_gateway": N_("The gateway said otherwise."),
-    "reissued": N_("It had been reissued already."),
-    "taken": N_("Somebody else had taken it."),
-    "hold_lifted": N_("The hold had been lifted already."),
-}
 _DETAILS = {
     "amount_minor": N_("Amount"),
     "asked_for": N_("Action"),
@@ -123,12 +97,6 @@ _PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}
 
 def action_label(action: str) -> str:
     return translate(ACTIONS[action]) if action in ACTIONS else action.replace("_", " ")
-
-
-def refusal_label(code: str) -> str:
-    if code in _REFUSALS:
-        return translate(_REFUSALS[code])
-    return translate(Message(N_("It was refused with the code %(code)s."), {"code": code}))
 
 
 def subject_url(subject_id: str | None) -> str | None:

@@ -47,7 +47,7 @@ def support_summary(standing: Standing) -> str:
 def incidents_sheet(standings: list[Standing]) -> Iterator[list[Cell]]:
     yield [
         *(_("Gateway"), _("State"), _("Cause"), _("Operations"), _("Amount"), _("Currency")),
-        *(_("First seen"), _("Last seen"), _("Sample trace ids")),
+        *(_("First seen"), _("Last seen"), _("Sample trace_ids")),
     ]
     for standing in standings:
         for group in standing.groups:

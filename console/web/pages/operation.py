@@ -12,6 +12,7 @@ from console.domain.text import InvalidInput
 from console.operations.actions import approvals_needed, decide, load
 from console.reports.operation import standing_of, surroundings_of
 from console.reports.timeline import timeline_of
+from console.reports.timeline_errors import platform_errors
 from console.reports.timeline_exchange import exchange_of
 from console.reports.timeline_problems import lay_out
 from console.store.tables.operations import Operation
@@ -53,6 +54,7 @@ def render_operation(operation_id: str, bad_note: InvalidInput | None = None) ->
         refusals = _refusals(reading, operation)
         timeline = timeline_of(reading, operation, hit=hit, page=_number("page") or 1)
         opened = exchange_of(reading, operation, gateway, hit) if hit else None
+        errors = platform_errors(reading, operation.id, timeline, around.mask)
     return render_page(
         "operation/page.html",
         "live",
@@ -70,6 +72,7 @@ def render_operation(operation_id: str, bad_note: InvalidInput | None = None) ->
         approvals_needed=partial(approvals_needed, runtime(), operation=operation),
         timeline=timeline,
         exchange=opened,
+        platform_errors=errors,
         lay_out=partial(lay_out, gateway=gateway, kind=operation.kind, mask=around.mask),
         words=happenings,
         explain=explain,
