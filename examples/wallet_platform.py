@@ -22,7 +22,7 @@ SAMPLE_CPF = "12345678909"
 # is the console's `reserve`; for a deposit it is `credited` or `none`.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS payments (
-    kind, external_id, customer, amount, entry, created_at, body, idempotency_key, unsent,
+    kind, external_id, customer, amount, entry, created_at, body, idempotency_key, unsent, follows,
     PRIMARY KEY (kind, external_id));
 CREATE TABLE IF NOT EXISTS applied (mark PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS feed (one PRIMARY KEY, last_event_id);
@@ -84,17 +84,18 @@ class Platform:
 
     def reconfirm(self) -> None:
         """After a restore: say which reserves we still hold, and hand over what it forgot."""
-        query = "SELECT * FROM payments WHERE kind != 'opening' AND entry != 'captured'"
+        query = "SELECT * FROM payments WHERE kind != 'opening'"
         for payment in self.db.execute(query).fetchall():
             found = self._get("/api/v1/operations", external_id=payment["external_id"])["data"]
             found = [each for each in found if self._payment(each) == payment]
-            if found and payment["kind"] == "withdrawal":
+            if found and payment["kind"] == "withdrawal" and payment["entry"] != "captured":
                 self._answer(found[0], payment)
             elif not found and payment["idempotency_key"]:
                 # Never submit it anew: the console would not know that it may have been paid.
                 envelope = {"gateway": GATEWAY, "kind": payment["kind"], "body": payment["body"]}
                 envelope["sent"] = self._sent(payment["idempotency_key"], payment["created_at"])
-                if payment["entry"] == "held" or payment["kind"] == "deposit":
+                # A paid one too, since it may yet come back.
+                if payment["entry"] in ("held", "captured") or payment["kind"] == "deposit":
                     self._set(payment, unsent=json.dumps(envelope))
             elif not found and payment["entry"] == "held" and not payment["unsent"]:
                 print("Ask the gateway about the forgotten reissue", payment["external_id"])
@@ -132,19 +133,27 @@ class Platform:
         if self.db.execute("SELECT 1 FROM applied WHERE mark = ?", (str(mark),)).fetchone():
             return
         if event_type == "reserve.requested":
-            if self.wallet(payment["customer"])["available"] >= payment["amount"]:
+            if self._may_fund(payment):
                 self._set(payment, entry="held")
             self.db.commit()  # the hold must outlive a crash before the console may rely on it
             self._answer(operation, self._payment(operation) or payment)
         elif payment["kind"] == "deposit":
             if event_type in ("operation.succeeded", "operation.returned", "ledger.correction"):
-                self._set(
-                    payment, entry="credited" if operation["state"] == "succeeded" else "none"
-                )
+                entry = "credited" if operation["state"] == "succeeded" else "none"
+                # A payer may pay another amount than the one that was asked for.
+                paid = (operation["object"] or {}).get("paid_amount") or {}
+                self._set(payment, entry=entry, amount=paid.get("value") or payment["amount"])
         elif event_type.startswith(("reserve.", "ledger.")):
             self._set(payment, entry=operation["reserve"])
         self.db.execute("INSERT INTO applied VALUES (?)", (str(mark),))
         print(event_type, operation["external_id"])
+
+    def _may_fund(self, reissue: sqlite3.Row) -> bool:
+        """A restored console may have forgotten that it has reissued this one before."""
+        query = "SELECT 1 FROM payments WHERE follows = ? AND entry IN ('held', 'captured')"
+        if self.db.execute(query, (reissue["follows"],)).fetchone():
+            return False
+        return bool(self.wallet(reissue["customer"])["available"] >= reissue["amount"])
 
     def _answer(self, operation: dict[str, Any], payment: sqlite3.Row) -> None:
         is_held = payment["entry"] == "held"
@@ -169,6 +178,7 @@ class Platform:
         if earlier:
             ids = operation["kind"], operation["external_id"]
             self._book(*ids, earlier["customer"], operation["amount_minor"], "none")
+            self._set(operation, follows=earlier["follows"] or earlier["external_id"])
         return self._payment(operation)
 
     def _book(
@@ -182,9 +192,9 @@ class Platform:
         unsent: str | None = None,
     ) -> None:
         row = kind, external_id, customer, amount, entry, now(), body, unsent
-        self.db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)", row)
+        self.db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)", row)
 
-    def _set(self, payment: sqlite3.Row, **values: str | None) -> None:
+    def _set(self, payment: sqlite3.Row | dict[str, Any], **values: str | int | None) -> None:
         columns = ", ".join(f"{name} = :{name}" for name in values)
         query = f"UPDATE payments SET {columns} WHERE kind = :kind AND external_id = :external_id"
         self.db.execute(query, dict(payment) | values)

@@ -39,7 +39,8 @@ def judge_approval(
         return role_refusal(N_("You asked for this, so somebody else must approve it."), "own")
     if request.expires_at and request.expires_at <= reading.now:
         return refusal("request_expired", N_("This request has expired."))
-    if actor.id not in reading.scalars(approvers(policy, request.requester_id, request.created_at)):
+    able = reading.scalars(approvers(policy, request.requester_id, request.created_at)).all()
+    if actor.id not in able:
         return role_refusal(N_("You became an approver after this request was made."), "too_new")
     if any(approval.person_id == actor.id for approval in counted(reading, policy, request)):
         return refusal("approved_already", N_("You have approved this already."))

@@ -25,7 +25,6 @@ class Cause(StrEnum):
     ACCOUNT_UNPROVED = "account_unproved"
     PREDECESSOR_LIVE = "predecessor_live"
     RESTORED = "restored"
-    CANCEL_VOID = "cancel_void"
     # What we wait for.
     RESERVE_NEEDED = "reserve_needed"
     RESERVE_DECLINED = "reserve_declined"

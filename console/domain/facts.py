@@ -21,6 +21,7 @@ class Facts(Protocol):
     reserve: Reserve
     reserve_unconfirmed: bool
     closed_by: ClosedBy | None
+    last_outcome: State | None
 
     first_sent_at: datetime | None
     key_state: KeyState

@@ -77,6 +77,9 @@ def refusal_to_carry_out(action: Action, operation: Facts, situation: Situation)
 
 
 def refusal_of_outcome(operation: Facts, outcome: State) -> Refusal | None:
+    never_created = operation.refusal_code and operation.doubt_key_id is None
+    if never_created and operation.state is State.CONFLICT and operation.last_outcome is None:
+        return None  # what the gateway reports is another payment that has its external_id
     said = operation.gateway_state
     if said in CLOSED and said is not outcome and not {said, outcome} <= UNPAID:
         return refusal(

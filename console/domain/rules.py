@@ -23,6 +23,7 @@ class Rules:
     token_life_s: float = 0  # how long a credential in a frozen worker's hands stays usable
     max_in_flight: int = 32
     observe: bool = False
+    known_statuses: frozenset[str] = frozenset()
     blocked_codes: frozenset[str] = frozenset()  # never explained to a customer, never reissued
     uncorrectable_codes: frozenset[str] = frozenset()  # the amount or destination is at fault
     balance_codes: frozenset[str] = frozenset()  # our account at the gateway is short

@@ -119,6 +119,7 @@ def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
         key_id=settings.key_id,
         max_in_flight=settings.max_in_flight,
         observe=settings.mode == "observe",
+        known_statuses=frozenset(profile.statuses),
         blocked_codes=profile.errors.blocked_codes,
         uncorrectable_codes=profile.errors.uncorrectable_codes,
         balance_codes=profile.errors.balance_codes,

@@ -182,7 +182,8 @@ def record_outcome(
             raise InvalidInput("outcome", N_("Choose what happened to the money."))
         require(refusal_of_outcome(operation, State(outcome)) or ALLOWED)
         evidence, reason = typed_text("evidence", evidence), typed_text("reason", reason)
-        details = {"outcome": outcome, "evidence": evidence, "state": operation.state}
+        details = {"outcome": outcome, "evidence": evidence}
+        details |= {"state": operation.state, "seen": operation.evidence_seen}
         note(acting.tx, operation, Happening.OUTCOME_ASKED, acting.ask(reason, details), outcome)
         acting.record(reason=reason, outcome=outcome, evidence=evidence)
         return Done(operation.open_approval_id)

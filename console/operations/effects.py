@@ -18,7 +18,7 @@ from console.store.tables.operations import Operation
 from console.store.transaction import Transaction
 from console.tracking.creation import draft, register
 from console.tracking.progress import advance, detach_request
-from console.tracking.schedule import look_now, start_sending
+from console.tracking.schedule import look_now, poll_later, start_sending
 
 _ID_PREFIX = {Kind.DEPOSIT: "dep", Kind.WITHDRAWAL: "wdr"}
 
@@ -32,6 +32,7 @@ def retry(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
     move(tx, operation, State.SENDING, operation.cause, by)
     operation.look_before_send, operation.cleared_at, operation.look_at = True, None, None
     start_sending(tx, operation, attempts=1)
+    poll_later(tx, operation, rules)  # in case the send is held
     advance(tx, operation, rules)
 
 

@@ -7,13 +7,15 @@ from datetime import datetime
 
 from sqlalchemy import select
 
+from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.replies import Reply
-from console.domain.states import CLOSED
+from console.domain.states import CLOSED, GIVEN_BACK, State
 from console.domain.text import N_, InvalidInput
 from console.gateway import Gateway
 from console.gateway.verdicts import read_trace_id
 from console.store.attempts import ending
+from console.store.changes import move
 from console.store.tables.history import Attempt, Purpose
 from console.store.tables.operations import Operation
 from console.store.terms import index
@@ -101,11 +103,24 @@ def hear_again(
     news = [attempt for attempt in sent.attempts if attempt.mark not in marks]
     if news:
         # The platform may have sent it again since, so what we have seen so far proves nothing.
+        if _undoes_our_close(operation, news):
+            move(tx, operation, State.CONFLICT, Cause.FOUND_AFTER_CLOSE)
         if operation.state not in CLOSED:
             add_doubt(operation, sent.key_id, tx.now)
         look_now(tx, operation, owed=1)
         _add_attempts(tx, operation, gateway, sent, news)
     return is_older or bool(news)
+
+
+def _undoes_our_close(operation: Operation, attempts: Sequence[EarlierAttempt]) -> bool:
+    """We gave it up as never created, on a proof that did not know of these attempts."""
+    if operation.state not in GIVEN_BACK or operation.acknowledged_at:
+        return False
+    proved_from = operation.quiet_from or operation.created_at
+    return any(
+        attempt.reply.verdict.acknowledges or (attempt.reply.doubtful and attempt.at > proved_from)
+        for attempt in attempts
+    )
 
 
 def _add_attempts(

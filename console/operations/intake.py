@@ -11,6 +11,7 @@ from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.refusals import Refusal, Refused, refusal
 from console.domain.replies import Payment
+from console.domain.search_terms import normalize
 from console.domain.states import CLOSED, Kind, Origin, State
 from console.domain.text import N_
 from console.gateway import Gateway
@@ -22,6 +23,8 @@ from console.store.tables.operations import Operation
 from console.store.terms import index_request
 from console.store.transaction import Transaction
 from console.tracking.creation import describe_customer, draft, register
+from console.tracking.doubt import add_doubt
+from console.tracking.holds import is_restored
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now, start_sending
 
@@ -121,6 +124,10 @@ def _create(
         operation.cause = take_over(tx, operation, gateway, sent) or Cause.HANDED_OVER
     else:
         start_sending(tx, operation, gateway.rules.max_attempts)
+        if is_restored(tx):  # this may be the repeat of one that was paid, and then forgotten
+            add_doubt(operation, gateway.rules.key_id, tx.now)
+            operation.look_before_send = True
+            look_now(tx, operation)
     register(tx, operation, by)
     advance(tx, operation, gateway.rules)
     return operation
@@ -163,7 +170,9 @@ def _meet_again(
 def _is_another_request(operation: Operation, submission: Submission) -> bool:
     ours, theirs, payment = operation.body, submission.body, submission.payment
     if ours is None or theirs is None:
-        destinations = {operation.destination, payment.destination} - {None}
+        destinations = set(
+            map(normalize, filter(None, (operation.destination, payment.destination)))
+        )
         money = (operation.amount_minor, operation.currency)
         return money != (payment.amount_minor, payment.currency) or len(destinations) > 1
     if operation.body_is_exact and submission.body_is_exact:

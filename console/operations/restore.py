@@ -80,8 +80,9 @@ def _distrust(tx: Transaction, operation: Operation, rules: Rules, by: By) -> No
     if operation.state not in OPEN:
         return
     # A worker of the lost database may have been sending it until a moment ago.
-    token_life_s = max(rules.token_life_s, health_of(tx, operation.gateway).token_life_s)
-    add_doubt(operation, rules.key_id, after(tx.now, rules.lease_s + token_life_s))
+    health = health_of(tx, operation.gateway)
+    token_life_s = max(rules.token_life_s, health.token_life_s)
+    add_doubt(operation, health.key_id or rules.key_id, after(tx.now, rules.lease_s + token_life_s))
     if operation.lease_until:
         break_lease(tx, operation, rules, token_life_s)
     # If it was first sent after the backup, its key is no older than the operation.

@@ -1,6 +1,7 @@
 """Choosing what is due, and committing each attempt before its bytes leave."""
 
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
@@ -17,7 +18,8 @@ from console.store.transaction import Reading, Transaction
 from console.tracking.calls import Call, Claim
 from console.tracking.cancels import cancel_call
 from console.tracking.clearance import clearance_calls, has_live_predecessor, needs_clearance
-from console.tracking.holds import all_holds, covering
+from console.tracking.holds import all_holds, covering, granted_rules
+from console.tracking.loading import load_readable
 from console.tracking.lookups import lookup_calls
 from console.tracking.progress import advance, stop_sending
 from console.tracking.schedule import cancel_due_at, reschedule
@@ -53,9 +55,9 @@ def due_now(reading: Reading, gateway: Gateway, slots: int) -> dict[str, bool]:
     # Each side keeps half the slots if it wants them, so no backlog starves the other.
     checks = checks[: max(slots - len(sends), (slots + 1) // 2)]
     sends = sends[: max(slots - len(checks), (slots + 1) // 2)]
-    line = [(at, id_, False) for at, id_ in checks] + [(at, id_, True) for at, id_ in sends]
+    line = [(at, id_, True) for at, id_ in sends] + [(at, id_, False) for at, id_ in checks]
     due: dict[str, bool] = {}
-    for _at, operation_id, is_send in sorted(line)[:slots]:
+    for _at, operation_id, is_send in sorted(line, key=itemgetter(0))[:slots]:
         due.setdefault(operation_id, is_send)
     return due
 
@@ -79,10 +81,9 @@ def claim_due(tx: Transaction, gateway: Gateway, slots: int) -> list[Claim]:
     due = due_now(tx, gateway, slots) if slots else {}
     if not due:
         return []
-    rows = {row.id: row for row in tx.scalars(select(Operation).where(Operation.id.in_(due)))}
     claims = []
-    for operation_id, is_send in due.items():
-        operation = rows[operation_id]
+    for operation in load_readable(tx, list(due)):
+        is_send = due[operation.id]
         if is_send and (cause := _reason_to_stop(tx, gateway, operation)):
             stop_sending(tx, operation, cause)
             advance(tx, operation, gateway.rules)
@@ -95,7 +96,7 @@ def claim_due(tx: Transaction, gateway: Gateway, slots: int) -> list[Claim]:
 def _reason_to_stop(tx: Transaction, gateway: Gateway, operation: Operation) -> str | None:
     if operation.acknowledged_at:
         return "acknowledged"
-    if refusal := refusal_to_send(operation, gateway.rules, tx.now):
+    if refusal := refusal_to_send(operation, granted_rules(tx, gateway), tx.now):
         return refusal.code
     return Cause.PREDECESSOR_LIVE if has_live_predecessor(tx, operation) else None
 

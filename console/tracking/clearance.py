@@ -37,8 +37,8 @@ def has_live_predecessor(tx: Transaction, operation: Operation) -> bool:
 
 
 def needs_clearance(tx: Transaction, operation: Operation, rules: Rules) -> bool:
-    cleared = operation.cleared_at
-    if cleared and operation.cleared_key_id == rules.key_id and tx.now <= after(cleared, _FRESH_S):
+    fresh_until = operation.cleared_at and after(operation.cleared_at, rules.lease_s + _FRESH_S)
+    if fresh_until and tx.now <= fresh_until and operation.cleared_key_id == rules.key_id:
         return False
     return bool(
         operation.look_before_send

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from console.domain.evidence import mismatch
 from console.domain.replies import GatewayObject, Reply, Verdict
 from console.domain.states import KeyState
 from console.gateway import Gateway
@@ -31,7 +32,9 @@ def acknowledge(
     if operation.acknowledged_at is None:
         operation.acknowledged_at = tx.now
         # Sent under one key id and seen under another, it shows that both are one account.
-        operation.acknowledged_key_id = operation.doubt_key_id or key_id
+        # Another payment that merely has the same external_id shows nothing of the kind.
+        is_ours = found is None or mismatch(operation, found) is None
+        operation.acknowledged_key_id = (is_ours and operation.doubt_key_id) or key_id
         operation.proof = None
     if found and found.external_id == operation.external_id and operation.gateway_id is None:
         operation.gateway_id = found.id

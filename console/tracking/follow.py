@@ -26,8 +26,6 @@ from console.tracking.holds import is_restored
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now
 
-# With polls that double from a few seconds, eight outlast a look-up that lags by minutes.
-LOOKS_AFTER_SIGHTING = 8
 _EVIDENCE_KEPT = 20
 
 
@@ -43,11 +41,14 @@ def follow(
     found = weightiest(objects)
     finding = weigh(operation, objects)
     acknowledge(tx, operation, rules.key_id, found)
-    if finding == Unchanged(stale=True):
-        return
     sighting = fingerprint(operation, objects)
+    if sighting == operation.sighting:
+        operation.sighting = operation.sighted_at = None
+    if finding == Unchanged(stale=True) or _is_old_news(operation, found, sighting):
+        return
     is_new = _remember(tx, operation, objects, sighting)
-    if operation.reserve_unconfirmed and operation.reserve is Reserve.NONE:
+    unfunded = operation.reserve is Reserve.NONE and operation.state not in CLOSED
+    if operation.reserve_unconfirmed and unfunded:
         hold_reserve(tx, operation)  # it was sent, so the restore has forgotten its funding
 
     if isinstance(finding, Follow) and not (finding.state in GIVEN_BACK and is_restored(tx)):
@@ -68,14 +69,23 @@ def notice(
     It came late, or from the sweep, so it moves no money: it rules out absence, and brings on a
     look-up, which does the moving.
     """
-    if objects and fingerprint(operation, objects) in operation.evidence_seen.split():
+    if objects and fingerprint(operation, objects) == operation.latest_evidence:
         return
     contradicted = operation.state in GIVEN_BACK and operation.acknowledged_at is None
     acknowledge(tx, operation, rules.key_id, weightiest(objects) if objects else None)
     if contradicted and (not objects or any(map(is_live, objects))):
         move(tx, operation, State.CONFLICT, Cause.FOUND_AFTER_CLOSE)
-    look_now(tx, operation, owed=LOOKS_AFTER_SIGHTING)
+    if objects:
+        operation.sighting, operation.sighted_at = fingerprint(operation, objects), tx.now
+    look_now(tx, operation, owed=1)
     advance(tx, operation, rules)
+
+
+def _is_old_news(operation: Operation, found: GatewayObject, sighting: str) -> bool:
+    """A lagging look-up repeats what we have since moved on from."""
+    ours, theirs = operation.gateway_version, found.version
+    is_older = ours is not None and theirs is not None and theirs < ours
+    return is_older and sighting in operation.evidence_seen.split()
 
 
 def _is_unsettled(operation: Operation, sighting: str) -> bool:
@@ -88,11 +98,10 @@ def _remember(
     tx: Transaction, operation: Operation, objects: Sequence[GatewayObject], sighting: str
 ) -> bool:
     """Keep what the gateway shows. Says whether it is news."""
-    seen = operation.evidence_seen.split()
-    is_new = sighting not in seen
+    is_new = sighting != operation.latest_evidence
     if is_new:
-        operation.evidence_seen = " ".join([*seen[-_EVIDENCE_KEPT:], sighting])
-        operation.looks_owed = 0
+        earlier = [seen for seen in operation.evidence_seen.split() if seen != sighting]
+        operation.evidence_seen = " ".join([*earlier[-_EVIDENCE_KEPT:], sighting])
     found = weightiest(objects)
     # Half of a pair must not hide the other half, which may be the one that was paid.
     is_half = operation.cause == Cause.TWO_OBJECTS and len(objects) == 1

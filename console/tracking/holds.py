@@ -1,13 +1,16 @@
 """What is held, and so not sent."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sqlalchemy import select
 
 from console.domain.guards import Situation
+from console.domain.rules import Rules
 from console.domain.states import Kind
+from console.gateway import Gateway
 from console.runtime import Runtime
-from console.store.tables.control import Hold, HoldReason
+from console.store.tables.control import GatewayHealth, Hold, HoldReason
 from console.store.transaction import Reading, Transaction
 
 
@@ -59,7 +62,20 @@ def remove_hold(tx: Transaction, hold: Hold) -> None:
     tx.delete(hold)
 
 
+def granted_rules(reading: Reading, gateway: Gateway) -> Rules:
+    """Its rules, with a token's life as the gateway really grants it."""
+    rules = gateway.rules
+    if not rules.token_life_s:
+        return rules
+    if gateway not in reading.info:
+        health = reading.get(GatewayHealth, gateway.name)
+        life_s = max(rules.token_life_s, health.token_life_s if health else 0)
+        reading.info[gateway] = replace(rules, token_life_s=life_s)
+    granted: Rules = reading.info[gateway]
+    return granted
+
+
 def situation_at(reading: Reading, runtime: Runtime, gateway_name: str) -> Situation:
     gateway = runtime.gateways.get(gateway_name)
-    rules = gateway.rules if gateway else None
+    rules = granted_rules(reading, gateway) if gateway else None
     return Situation(reading.now, rules, is_restored(reading), runtime.policy.roles)

@@ -2,6 +2,7 @@
 
 from console.domain.absence import Proof, is_clean_list, judge_absence, quiet_at, state_if_absent
 from console.domain.causes import Cause
+from console.domain.clock import after
 from console.domain.replies import Reply, Verdict
 from console.domain.rules import Rules
 from console.domain.states import CancelState, ClosedBy, State
@@ -44,6 +45,9 @@ def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: R
     found = objects_of(reply, operation.external_id)
     if found:
         follow(tx, operation, rules, found)
+        sighted_at = operation.sighted_at
+        if sighted_at and result.claim.claimed_at >= after(sighted_at, rules.quiet_period_s):
+            operation.sighting = operation.sighted_at = None  # no look-up lags for this long
         if operation.cancel is CancelState.APPROVED and operation.cancel_at is None:
             operation.cancel_at, operation.failures = tx.now, 0
     else:
@@ -98,6 +102,8 @@ def _record_outcome(tx: Transaction, operation: Operation, rules: Rules, reply: 
         return
     request = tx.get_one(ApprovalRequest, operation.recording_id)
     operation.recording_id = None
-    operation.evidence_settled = operation.evidence_seen
+    # Going back to an earlier status is news; a look-up that shows half of a known pair is not.
+    is_pair = operation.cause == Cause.TWO_OBJECTS
+    operation.evidence_settled = operation.evidence_seen if is_pair else operation.latest_evidence
     by = By(request.requester, request.id, request.details["evidence"])
     move(tx, operation, State(request.details["outcome"]), None, by, closed_by=ClosedBy.RECORD)

@@ -75,7 +75,8 @@ def _refusal_of(
     if why or action is not Action.RECORD_OUTCOME:
         return why
     # The approvers judged the evidence against the operation as it stood.
-    if operation.state != request.details["state"]:
+    is_news = operation.latest_evidence not in request.details["seen"]
+    if operation.state != request.details["state"] or is_news:
         return STATE_CHANGED
     return refusal_of_outcome(operation, State(request.details["outcome"]))
 

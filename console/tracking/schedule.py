@@ -38,7 +38,8 @@ def poll_later(
     """Unless somebody has asked for a look-up meanwhile."""
     if operation.look_at or not _is_followed(operation, rules, tx.now):
         return
-    wait_s = poll_wait_s(rules, operation.polls, tx.random, closed=operation.state in CLOSED)
+    at_rest = operation.state in CLOSED and not _awaits_news(operation)
+    wait_s = poll_wait_s(rules, operation.polls, tx.random, closed=at_rest)
     operation.polls += 1
     operation.look_at = after(tx.now, wait_s)
     quiet = quiet_at(operation, rules)
@@ -48,8 +49,12 @@ def poll_later(
         operation.look_at = max(operation.look_at, after(tx.now, retry_after_s))
 
 
+def _awaits_news(operation: Operation) -> bool:
+    return bool(operation.looks_owed or operation.sighting)
+
+
 def _is_followed(operation: Operation, rules: Rules, now: datetime) -> bool:
-    if operation.looks_owed:
+    if _awaits_news(operation):
         return True
     if operation.state in (State.SENDING, State.AWAITING_RESERVE):
         return operation.doubt_key_id is not None
@@ -84,14 +89,14 @@ def reschedule(operation: Operation, rules: Rules, now: datetime) -> None:
     if check_at and check_at <= now and operation.hurried:
         check_at = FIRST_IN_LINE
     operation.send_due_at, operation.check_due_at = send_at, check_at
-    operation.urgency = _urgency(operation)
+    operation.urgency = _urgency(operation, rules)
 
 
-def _urgency(operation: Operation) -> Urgency | None:
+def _urgency(operation: Operation, rules: Rules) -> Urgency | None:
     waits_for_payer = (
         operation.kind is Kind.DEPOSIT
         and operation.state is State.PENDING
-        and operation.gateway_status is not None
+        and operation.gateway_status in rules.known_statuses
         and operation.cause is None
         and not operation.cancel.is_open
     )

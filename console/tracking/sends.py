@@ -57,8 +57,11 @@ def retry_later(tx: Transaction, operation: Operation, rules: Rules, reply: Repl
 def _acknowledged(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
     found = reply.objects[0] if reply.objects else None
     operation.look_at = None
+    clashes = reply.verdict is Verdict.DUPLICATE and found and mismatch(operation, found)
+    if clashes and not may_exist(operation):
+        operation.refusal_code = reply.cause  # the id is another payment's; ours was never created
     # `existing` is only compared; its status is fetched.
-    if found and (reply.verdict is Verdict.ACKNOWLEDGED or mismatch(operation, found)):
+    if found and (reply.verdict is Verdict.ACKNOWLEDGED or clashes):
         follow(tx, operation, rules, [found])
         if reply.replayed:
             look_now(tx, operation, owed=1)  # a replay shows the object as it first was

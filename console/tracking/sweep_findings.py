@@ -60,9 +60,10 @@ def _notice_news(
 ) -> None:
     """A look-up may never show what the list did (half of a pair), so sightings are kept too."""
     news = [
-        (operation, alike, sighting)
+        # With the revision, since a gateway may come back to a status that it had left.
+        (operation, alike, f"{sighting} {max(map(_revision, alike))}")
         for operation, alike in seen
-        if (sighting := fingerprint(operation, alike)) not in operation.evidence_seen.split()
+        if (sighting := fingerprint(operation, alike)) != operation.latest_evidence
         and weigh(operation, alike) != Unchanged(stale=True)
     ]
     if not news:
@@ -73,6 +74,10 @@ def _notice_news(
         if (operation.id, sighting) not in noticed:
             tx.append(Sighting, operation_id=operation.id, fingerprint=sighting)
             notice(tx, operation, gateway.rules, alike)
+
+
+def _revision(found: GatewayObject) -> str:
+    return f"{found.version} {found.updated_at}"
 
 
 def _under_review(gateway: Gateway, alike: Sequence[GatewayObject]) -> Payment | None:

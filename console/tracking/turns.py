@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, update
 
 from console.gateway import Gateway
 from console.store.attempts import ending
@@ -21,6 +21,7 @@ from console.tracking.clearance import settle_clearance
 from console.tracking.doubt import add_doubt
 from console.tracking.follow import notice, objects_of
 from console.tracking.leases import EXPIRED, expire_leases
+from console.tracking.loading import load_readable
 from console.tracking.lookups import settle_lookup
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now
@@ -50,6 +51,7 @@ def has_work(store: Store, gateway: Gateway) -> bool:
 def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Claim]:
     with store.write() as tx:
         health = health_of(tx, gateway.name)
+        health.key_id = gateway.rules.key_id
         health.token_life_s = max(health.token_life_s, turn.token_life_s)
         # First, so that a result that outran its lease is late whether or not anybody noticed.
         expire_leases(tx, gateway, max(gateway.rules.token_life_s, health.token_life_s))
@@ -62,7 +64,7 @@ def _settle(
     tx: Transaction, gateway: Gateway, health: GatewayHealth, results: Sequence[Result]
 ) -> None:
     ids = [result.claim.operation_id for result in results]
-    rows = {row.id: row for row in tx.scalars(select(Operation).where(Operation.id.in_(ids)))}
+    rows = {row.id: row for row in load_readable(tx, ids)}
     endings = []
     for result in results:
         claim = result.claim

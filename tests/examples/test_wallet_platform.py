@@ -1,7 +1,7 @@
 """The example platform, against the real API and the sandbox."""
 
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 
 import httpx
@@ -11,8 +11,10 @@ from sqlalchemy import select
 from console.application import create_app
 from console.domain.actors import SYSTEM
 from console.domain.guards import Action
+from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.sandbox import faults
+from console.store.tables.control import Hold
 from console.store.tables.operations import Operation
 from console.web.server import serving
 from examples.wallet_platform import Platform
@@ -53,6 +55,21 @@ def wallet(world, platform):
         world.work()
         platform.catch_up()
     return tuple(platform.wallet(CUSTOMER).values())
+
+
+@contextmanager
+def forgotten_by_a_restore(world):
+    live = closing(sqlite3.connect(world.store.engine.url.database))
+    with live as database, closing(sqlite3.connect(":memory:")) as backup:
+        database.backup(backup)
+        yield
+        backup.backup(database)
+    mark_restored(world.runtime, SYSTEM)
+
+
+def resume(world):
+    (hold,) = world.rows(select(Hold))
+    pauses.resume(world.runtime, world.person("finance1"), hold.id, reason="Checked.")
 
 
 def gateway_says(world, operation, status):
@@ -118,16 +135,44 @@ def test_after_a_restore_it_reconfirms_hands_over_and_applies_nothing_twice(worl
     pay(world, platform, amount=1)
     world.work()
     waiting, paid_since = pay(world, platform, amount=20, hand_over=True), pay(world, platform)
-    live = closing(sqlite3.connect(world.store.engine.url.database))
-    with live as database, closing(sqlite3.connect(":memory:")) as backup:
-        database.backup(backup)
+    with forgotten_by_a_restore(world):
         assert wallet(world, platform) == (39979, 20)
         forgotten = pay(world, platform, amount=300)
         world.work()
-        backup.backup(database)
-    mark_restored(world.runtime, SYSTEM)
     assert world.get(waiting).reserve_unconfirmed
 
     assert wallet(world, platform) == (39679, 20)
     assert not world.get(waiting).reserve_unconfirmed
     assert [world.payments(each) for each in (waiting, paid_since, forgotten)] == [0, 1, 1]
+
+
+def test_a_reissue_that_a_restore_forgot_is_not_funded_again(world, platform):
+    first = pay(world, platform)
+    world.sandbox.fail(faults.error("insufficient_operation_balance"))
+    wallet(world, platform)
+    with forgotten_by_a_restore(world):
+        forgotten = world.get(world.act_and_approve(Action.REISSUE, first).successor_id)
+        wallet(world, platform)
+    wallet(world, platform)
+    resume(world)
+    again = world.get(world.act_and_approve(Action.REISSUE, first).successor_id)
+    assert wallet(world, platform) == (40000, 0)
+    assert (world.payments(forgotten), world.payments(again)) == (1, 0)
+
+
+def test_a_paid_withdrawal_that_a_restore_forgot_is_still_refunded(world, platform):
+    with forgotten_by_a_restore(world):
+        forgotten = pay(world, platform)
+        assert wallet(world, platform) == (40000, 0)
+    world.sandbox.set_status("withdrawal", forgotten.external_id, "returned")
+    resume(world)
+    assert wallet(world, platform) == (50000, 0)
+
+
+def test_a_deposit_that_was_paid_short_is_credited_with_what_was_paid(world, platform):
+    deposit = pay(world, platform, "deposit", 30000)
+    world.work()
+    world.sandbox.set_status("deposit", deposit.external_id, "paid", paid_amount=3000)
+    world.check(deposit)
+    world.act_and_approve(Action.RECORD_OUTCOME, deposit, outcome="succeeded", evidence="Ticket 7")
+    assert wallet(world, platform) == (53000, 0)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from sqlalchemy import delete, select
 
@@ -115,16 +117,16 @@ def test_asking_to_cancel_stops_sends_and_a_rejection_resumes_them(world):
     assert (status(world, run), world.payments(operation)) == ("abandoned", 1)
 
 
-def test_an_approved_cancel_that_cannot_be_carried_out_is_not_sent(world):
+def test_an_approved_cancel_waits_out_observe_mode_and_is_never_sent(world):
     operation = world.submit()
     run = start(world, preview(world, "cancel", [operation]))
     world.approve(run.approval_id)
     world.restart({"mode": "observe"})
     world.work()
-    assert results(world, run) == ["observe_mode"]
+    assert (results(world, run), status(world, run)) == (["ready"], "running")
     world.restart({"mode": "live"})
     world.pass_time(60)
-    assert (world.get(operation).state, world.sends(operation)) == ("unknown", [])
+    assert (world.get(operation).state, world.sends(operation)) == ("cancelled", [])
 
 
 def test_the_threshold_is_judged_on_the_total(world):
@@ -223,3 +225,12 @@ def test_a_later_withdrawal_is_seen_while_the_secret_key_is_being_rotated(world)
     world.clock.advance(60)
     world.paid(customer="u-1")
     assert results(world, preview(world, "reissue", [earlier])) == ["withdrew_again"]
+
+
+def test_a_worker_that_lacks_the_gateway_leaves_an_approved_cancel_to_another(world):
+    operation = world.submit()
+    run = start(world, preview(world, "cancel", [operation]))
+    world.approve(run.approval_id)
+    assert not work.work_on_runs(replace(world.runtime, gateways={}))
+    world.work()
+    assert (world.get(operation).state, world.payments(operation)) == ("cancelled", 0)

@@ -117,3 +117,29 @@ def test_a_reserve_that_went_the_other_way_is_corrected(
         world.check(operation)
     assert recorded(world, operation, outcome).reserve == reserve
     assert world.money_events(operation) == events
+
+
+def test_a_gateway_that_goes_back_to_its_first_word_raises_the_conflict_again(world):
+    operation = world.paid()
+    world.sandbox.set_status("withdrawal", operation.external_id, "failed")
+    assert recorded(world, world.check(operation), "failed").reserve == "released"
+    world.sandbox.set_status("withdrawal", operation.external_id, "completed")
+    assert world.check(operation).state == "conflict"
+
+
+def test_it_does_not_settle_evidence_that_no_approver_saw(world):
+    world.sandbox.set_outcome("completed", paid_amount=12000)
+    operation = world.paid(12550)
+    request_id = ask(world, operation, "succeeded")
+    world.approve(request_id)
+    world.sandbox.plant("withdrawal", operation.external_id)
+    world.work()
+    assert (world.get(operation).state, status_of(world, request_id)) == ("conflict", "void")
+
+
+def test_one_whose_id_was_taken_by_another_payment_can_be_recorded_unpaid(world):
+    operation = world.submit()
+    world.sandbox.plant("withdrawal", operation.external_id, amount_minor=9, pix_key="52998224725")
+    world.work()
+    assert recorded(world, operation, "failed").reserve == "released"
+    assert world.check(operation).state == "failed"

@@ -205,3 +205,44 @@ def test_nothing_is_marked_while_a_gateway_with_open_operations_is_missing(world
 
     assert "[gateways.main]" in fails(result)
     assert not world.rows(select(Hold))
+
+
+def test_what_was_sent_under_the_backups_key_id_is_not_sent_on_another_account(world, backups):
+    world.paid()
+    operation = world.submit()
+    backups.take()
+    world.work()
+    key_id, secret = world.sandbox.add_key(account="another")
+    world.restart({"key_id": key_id, "secret": secret})
+    backups.restore()
+    resume(world)
+    reserves.answer(world.runtime, operation.id, reserved=True, by=PLATFORM)
+    world.act(Action.RETRY, operation)
+    world.work()
+    assert (world.get(operation).cause, world.payments(operation)) == ("account_unproved", 1)
+
+
+def test_a_submission_repeated_during_the_hold_is_looked_up_and_in_doubt(world, backups):
+    backups.take()
+    forgotten = world.paid()
+    backups.restore()
+    repeated, new = world.submit(external_id=forgotten.external_id), world.submit()
+    assert repeated.doubt_key_id is not None
+    world.work()
+    assert world.money_events(repeated) == ["reserve.captured"]
+    resume(world)
+    world.work()
+    assert (len(world.sends(repeated)), world.payments(new)) == (1, 1)
+
+
+def test_an_unfunded_reissue_that_closed_stays_unfunded_whatever_is_found(world, backups):
+    world.paid()
+    successor = world.get(world.act_and_approve(Action.REISSUE, world.refused()).successor_id)
+    backups.take()
+    backups.restore()
+    resume(world)
+    world.act_and_approve(Action.CANCEL, successor)
+    outlast_the_waits(world)
+    world.sandbox.plant("withdrawal", successor.external_id, "failed")
+    found = world.check(successor)
+    assert (found.state, found.reserve, found.gateway_status) == ("cancelled", "none", "failed")

@@ -4,12 +4,12 @@ import pytest
 from sqlalchemy import select
 
 from console.domain.refusals import Refused
-from console.operations import actions
+from console.operations import actions, pauses
 from console.sandbox import faults
 from console.store.tables.audit import AuditEntry
 from console.store.tables.history import Change
 from console.store.tables.operations import Operation
-from tests.support.steps import refusal_of
+from tests.support.steps import call, claim_one, commit, refusal_of
 
 pytestmark = pytest.mark.usefixtures("both_engines")
 
@@ -115,3 +115,30 @@ def test_a_random_pix_key_typed_into_the_reason_is_masked_in_the_audit_and_the_h
     kept = world.rows(select(AuditEntry.details)) + world.rows(select(Change.remark))
     assert sum("The customer confirms" in (text or "") for text in kept) == 2
     assert pix_key not in str(kept)
+
+
+def test_it_is_refused_once_a_token_as_long_lived_as_granted_could_outlast_the_key(make_world):
+    world = make_world("token")
+    world.sandbox.settings.token_life_s = 12 * 3600
+    operation = world.unknown()
+    world.clock.advance(12 * 3600)
+    assert refusal_of(world.act, "retry", operation).code == "key_expired"
+
+
+def test_look_ups_go_on_while_its_send_is_held(world):
+    operation = world.hand_over()
+    pauses.pause(world.runtime, world.person("support"), "main", "", reason="Maintenance")
+    world.act("retry", operation)
+    world.sandbox.plant("withdrawal", operation.external_id)
+    world.pass_time(60)
+    assert world.get(operation).state == "succeeded"
+
+
+def test_a_slow_look_up_still_clears_the_send(make_world):
+    world = make_world(gateway={"timeout_s": 90})
+    operation = world.hand_over()
+    world.act("retry", operation)
+    slow = call(world, claim_one(world))
+    world.clock.advance(80)
+    commit(world, slow)
+    assert claim_one(world).errand == "send"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from console.domain.states import Kind
+from console.operations.handover import EarlierAttempt, Sent
 from console.sandbox import faults
 from tests.support.steps import call, claim_one, commit, wait_out_quiet_period
 
@@ -138,3 +140,27 @@ def test_a_hand_over_under_another_key_id_needs_a_control_handed_over_with_it(wo
     world.hand_over(paid=True, key_id="key_of_the_old_connector")
     world.pass_time(2 * world.rules.poll_max_s)
     assert world.get(operation).state == "cancelled"
+
+
+def test_another_payment_with_the_same_id_on_another_account_is_no_control(world):
+    paid, clashing = world.hand_over(paid=True), world.hand_over()
+    switch_key(world, "another")
+    world.sandbox.plant("withdrawal", clashing.external_id, amount_minor=999, account="another")
+    world.work()
+    assert world.get(clashing).state == "conflict"
+    world.act("retry", paid)
+    world.work()
+    assert (world.get(paid).cause, world.payments(paid)) == ("account_unproved", 1)
+
+
+@pytest.mark.parametrize("status", [202, 504])
+def test_an_attempt_that_the_platform_tells_of_after_the_proof_is_a_conflict(make_world, status):
+    world = make_world("token")
+    world.paid()
+    operation = cancel_in_doubt(world)
+    wait_out_quiet_period(world)
+    assert world.get(operation).state == "cancelled"
+    reply = world.gateway.read_recorded_reply(Kind.WITHDRAWAL, status, {}, b"")
+    attempts = [EarlierAttempt(world.clock(), reply)]
+    sent = Sent(operation.external_id, world.rules.key_id, operation.first_sent_at, attempts)
+    assert world.submit(external_id=operation.external_id, sent=sent).state == "conflict"

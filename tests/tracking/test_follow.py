@@ -150,3 +150,8 @@ def test_a_pending_deposit_that_the_gateway_no_longer_shows_can_become_overdue(w
     assert (lost.state, lost.cause, lost.urgency) == ("pending", "not_found", Urgency.WHEN_OVERDUE)
     world.restart({"key_id": world.sandbox.key_id, "secret": world.sandbox.secret})
     assert (world.check(deposit).cause, world.get(deposit).urgency) == (None, None)
+
+
+def test_a_deposit_in_a_status_never_seen_before_can_become_overdue(world):
+    deposit = shows(world, world.paid(kind="deposit"), "frozen")
+    assert (deposit.state, deposit.urgency) == ("pending", Urgency.WHEN_OVERDUE)

@@ -279,3 +279,34 @@ def test_a_return_is_not_lost_while_the_settings_hold_another_accounts_key(world
     sweep(world)
     world.work()
     assert world.money_events(operation) == ["reserve.captured", "reserve.refunded"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["lags", "fails", "misses"],
+)
+def test_a_return_that_it_saw_outlasts_look_ups_that_do_not_show_it(world, answer):
+    operation = world.under_review()
+    world.sandbox.set_status("withdrawal", operation.external_id, "completed")
+    fault = {
+        "lags": page(world.sandbox.objects("withdrawal", operation.external_id)),
+        "fails": faults.server_error(),
+        "misses": faults.error("not_found"),
+    }[answer]
+    if answer != "lags":
+        world.check(operation)
+    world.sandbox.set_status("withdrawal", operation.external_id, "returned")
+    sweep(world)
+    world.sandbox.fail(fault, on="lookup", times=5 if answer == "lags" else 20)
+    world.pass_time(6 * 3600)
+    assert world.money_events(operation) == ["reserve.captured", "reserve.refunded"]
+    assert world.get(operation).check_due_at is None
+
+
+def test_a_payment_that_is_completed_again_after_its_return_is_a_conflict(world):
+    operation = world.paid()
+    for status, state in (("returned", "returned"), ("completed", "conflict")):
+        world.sandbox.set_status("withdrawal", operation.external_id, status)
+        sweep(world)
+        world.pass_time(60)
+        assert world.get(operation).state == state

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, select, text
 
 from console.config import Settings
 from console.domain.states import Kind
@@ -11,6 +11,7 @@ from console.operations import intake
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
+from console.store.tables.operations import Operation
 from console.tracking import turns
 from console.worker.worker import worker_in_background
 from tests.support.processes import until
@@ -86,3 +87,14 @@ def test_a_result_that_cannot_be_stored_does_not_take_its_batch_with_it(world, m
     with worker_in_background(world.runtime):
         until(lambda: all(world.get(row).state == "succeeded" for row in good))
     assert (world.get(bad).state, world.get(bad).reserve) == ("sending", "held")
+
+
+def test_an_operation_that_cannot_be_decrypted_holds_up_no_other(world):
+    bad, good = world.submit(), world.submit()
+    with world.store.write() as tx:
+        damage = text("UPDATE operations SET body = :bytes WHERE id = :id")
+        tx.execute(damage, {"bytes": b"under a retired key" * 3, "id": bad.id})
+    world.work()
+    assert (world.payments(bad), world.payments(good)) == (0, 1)
+    (due_at,) = world.rows(select(Operation.send_due_at).where(Operation.id == bad.id))
+    assert due_at > world.clock()

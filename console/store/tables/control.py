@@ -48,6 +48,7 @@ class GatewayHealth(Base):
     allowance: Mapped[int]
     failing: Mapped[list[str]] = mapped_column(JSON)  # operations in the current run of failures
     balance_refusals: Mapped[int]
+    key_id: Mapped[str | None]  # of the latest turn: a restored copy may have sent under it
     token_life_s: Mapped[float]  # the longest that any worker has been given
 
 

@@ -93,7 +93,10 @@ class Operation(Base):
     gateway_version: Mapped[int | None]
     end_to_end_id: Mapped[str | None]
     trace_id: Mapped[str | None]  # of the latest send or cancel that had one
-    evidence_seen: Mapped[str]  # fingerprints, oldest first
+    evidence_seen: Mapped[str]  # fingerprints, the latest last
+    # What was seen outside its claim, and when. Look-ups go on until they have caught up with it.
+    sighting: Mapped[str | None]
+    sighted_at: Mapped[datetime | None]
     evidence_settled: Mapped[str]  # those that a person's recorded outcome has answered
 
     # What the worker is to do.
@@ -129,6 +132,10 @@ class Operation(Base):
     body: Mapped[bytes | None] = mapped_column(Sealed)
     gateway_object: Mapped[bytes | None] = mapped_column(Sealed)
     problem: Mapped[bytes | None] = mapped_column(Sealed)
+
+    @property
+    def latest_evidence(self) -> str:
+        return self.evidence_seen.rpartition(" ")[2]
 
     @property
     def personal_values(self) -> list[str]:

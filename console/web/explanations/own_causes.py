@@ -114,10 +114,6 @@ OWN_CAUSES: dict[str, Explanation] = {
         N_("Restored from a backup"),
         N_("The database was restored from a backup, which may have forgotten a send or a cancel."),
     ),
-    Cause.CANCEL_VOID: Explanation(
-        N_("Cancel request void"),
-        N_("A request to cancel it became void. Sends did not start again by themselves."),
-    ),
     Cause.RESERVE_NEEDED: Explanation(
         N_("Needs a new reserve"),
         N_("It is a reissue. The platform must set the customer's money aside before it is sent."),

@@ -254,6 +254,9 @@ def upgrade() -> None:
         sqlite_where=sa.text("refusal IS NOT NULL"),
         postgresql_where=sa.text("refusal IS NOT NULL"),
     )
+    op.add_column("gateway_health", sa.Column("key_id", sa.Text(), nullable=True))
+    op.add_column("operations", sa.Column("sighting", sa.Text(), nullable=True))
+    op.add_column("operations", sa.Column("sighted_at", sa.DateTime(timezone=True), nullable=True))
     op.create_index(
         "by_assignee",
         "operations",

@@ -1,0 +1,38 @@
+"""Loading a turn's operations, so that one which cannot be decrypted holds up no other."""
+
+from collections.abc import Sequence
+
+import structlog
+from cryptography.exceptions import InvalidTag
+from sqlalchemy import bindparam, case, literal, select, update
+
+from console.domain.clock import after
+from console.store.columns import Moment
+from console.store.keyring import WrongKey
+from console.store.tables.operations import Operation
+from console.store.transaction import Transaction
+
+log = structlog.get_logger()
+
+_BY_ID = select(Operation).where(Operation.id.in_(bindparam("ids", expanding=True)))
+_PUT_OFF_S = 60
+
+
+def load_readable(tx: Transaction, ids: Sequence[str]) -> list[Operation]:
+    """In the order given. An unreadable one is logged, and falls due again in a minute."""
+    try:
+        rows = {row.id: row for row in tx.scalars(_BY_ID, {"ids": ids})}
+    except (WrongKey, InvalidTag):
+        if len(ids) > 1:
+            return [row for id_ in ids for row in load_readable(tx, [id_])]
+        _put_off(tx, ids[0])
+        return []
+    return [rows[id_] for id_ in ids if id_ in rows]
+
+
+def _put_off(tx: Transaction, operation_id: str) -> None:
+    log.error("cannot decrypt; see previous_secret_keys", operation_id=operation_id)
+    later = literal(after(tx.now, _PUT_OFF_S), Moment())
+    columns = (Operation.send_due_at, Operation.check_due_at)
+    moved = {column: case((column.is_not(None), later)) for column in columns}
+    tx.connection().execute(update(Operation).where(Operation.id == operation_id).values(moved))
