@@ -16,7 +16,9 @@ from tests.mutations.witness import ASSERTED
 
 PASSED, CAUGHT, BROKE, TIMED_OUT = "passed", "caught", "broke", "timed out"
 _LONGEST_S = 600
-_PYTEST = "-m pytest -x -q --tb=short -p no:cacheprovider -p tests.mutations.witness"
+_PYTEST = (
+    "-m pytest -x -q --tb=short --show-capture=no -p no:cacheprovider -p tests.mutations.witness"
+)
 
 
 @dataclass(frozen=True)
