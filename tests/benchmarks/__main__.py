@@ -5,12 +5,18 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import results, sends
+from tests.benchmarks import crowd, memory, pages, results, sends
 from tests.benchmarks.bench import Bench
 
 PARTS = {
+    "pages": pages.beside_peers,
+    "outage": pages.in_an_outage,
+    "assets": pages.assets,
+    "export": memory.exporting,
     "sends": sends.instant_gateway,
     "slow-sends": sends.slow_gateway,
+    "crowd": crowd.while_draining,
+    "import": memory.importing,  # last: it leaves look-ups due, which a worker would make
 }
 FOLDER = Path(__file__).parents[2] / ".bench"
 
@@ -29,9 +35,9 @@ def main(only, scale):
     (FOLDER / ".gitignore").write_text("*\n")
     click.echo(results.HEAD)
     with tempfile.TemporaryDirectory(dir=FOLDER, prefix="run-") as scratch:
-        bench = Bench(scale, Path(scratch))
-        for name in only or PARTS:
-            for row in PARTS[name](bench):
+        bench = Bench(scale, FOLDER, Path(scratch))
+        for part in (part for name, part in PARTS.items() if name in (only or PARTS)):
+            for row in part(bench):
                 click.echo(results.line(row))
     click.echo(f"\nScale {scale:g}, on {results.hardware()}.")
 

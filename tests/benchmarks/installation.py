@@ -1,16 +1,20 @@
 """The console under measurement. Every setting but the addresses and secrets is the default."""
 
 import itertools
+import sqlite3
 import uuid
+from contextlib import closing
 
 from console.config import Settings
 from console.domain.states import Kind
 from console.operations import intake
 from console.runtime import open_runtime, open_store
 from console.store import schema
+from tests.support.processes import as_toml
 from tests.support.world import PLATFORM, SECRET_KEY, sample_body
 
 KEY_ID, SECRET = "key_test_0123456789abcdef", "a gateway secret for benchmarks only"
+UNUSED_GATEWAY = "https://gateway.example"  # for pages and imports, which call none
 _BATCH = 500
 
 
@@ -24,6 +28,17 @@ def basics(database):
 
 def settings_for(database, base_url):
     return Settings(**basics(database), gateways={"main": gateway_at(base_url)})
+
+
+def write_config(folder, database, base_url):
+    file = folder / "payops.toml"
+    file.write_text(as_toml(basics(database), gateway_at(base_url)))
+    return file
+
+
+def count_operations(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT count(*) FROM operations").fetchone()[0]
 
 
 def create_database(database):

@@ -56,7 +56,7 @@ def _peer(sender, count, *more):
 
 
 def _ours(bench, count, delay_s, processor_s):
-    database, bodies = bench.writable(), installation.withdrawals(count)
+    database, bodies = bench.writable, installation.withdrawals(count)
     with stub_gateway(count, delay_s) as stub:
         settings = installation.settings_for(database, stub.base_url)
         installation.submit(settings, bodies)
