@@ -1,0 +1,148 @@
+"""A walk through every page. Each tour yields (name, page) wherever there is something to see."""
+
+import json
+
+import pyotp
+
+from console.domain.replies import Reply, Verdict
+from console.domain.states import State
+from console.operations import notes, pauses
+from console.operations.handover import EarlierAttempt
+from console.sandbox import faults
+from tests.support.access import with_password
+from tests.support.site import sign_in
+from tests.support.web import PASSWORD
+
+# Text that does not wrap by itself is what pushes a phone's page sideways.
+LONG_NAME = "Cliente Exemplo de Sobrenome Muito Comprido dos Santos e Silva Albuquerque"
+LONG_REASON = "See https://tickets.example/" + "0123456789" * 8
+
+
+def visit(page, *paths, status=200):
+    for path in paths:
+        assert page.goto(path).status == status, path
+        yield path, page
+
+
+def press(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).first.click()
+    return f"{page.url} after {name}", page
+
+
+def in_every_state(world):
+    def moved(operation, status):
+        world.sandbox.set_status(str(operation.kind), operation.external_id, status)
+        return world.check(operation)
+
+    invalid = world.submit()
+    errors = [{"field": "player.email", "reason": "required", "message": "falta"}]
+    world.sandbox.fail(faults.raw(400, json.dumps({"code": "validation_failed", "errors": errors})))
+    world.work()
+    timed_out = Reply(Verdict.INCONCLUSIVE, error="ReadTimeout: no answer in 30 s")
+    return [
+        world.get(invalid),
+        world.unknown(123_456_789, name=LONG_NAME),
+        world.hand_over(attempts=[EarlierAttempt(world.clock.now, timed_out)]),
+        world.under_review(),
+        world.paid(kind="deposit"),
+        world.paid(),
+        moved(world.under_review(), "processing"),
+        moved(world.under_review(), "failed"),
+        moved(world.under_review(), "cancelled"),
+        moved(world.paid(), "returned"),
+        moved(world.paid(), "failed"),
+        world.get(world.act_and_approve("reissue", world.refused()).successor_id),
+        world.submit(),
+    ]
+
+
+def operations(site, world):
+    support, finance, _ = world.team()
+    page = site.window(support)
+    yield from visit(page, "/", "/incidents", "/bulk", "/approvals", "/reports/period")
+    found = in_every_state(world)
+    by_state = {operation.state: f"/operations/{operation.id}" for operation in reversed(found)}
+    assert by_state.keys() == set(State)
+    refused, unknown = found[:2]
+    notes.take(world.runtime, support, unknown.id)
+    notes.add_note(world.runtime, support, unknown.id, LONG_REASON)
+    yield from visit(page, "/", "/?tab=all", "/?tab=refused&min=9999")
+    yield from visit(page, "/?min=much", status=422)
+    yield from visit(page, *(f"/operations/{operation.id}" for operation in found))
+    here = by_state["unknown"]
+    yield from visit(page, f"{here}/attempts/1", f"{here}/retry", f"{here}/cancel")
+    yield from visit(page, f"{here}/reissue", f"{by_state['refused']}/reissue")
+    yield from visit(page, f"{by_state['conflict']}/record-outcome", f"{here}/reveal")
+    page.fill("[name=reason]", "To confirm who is calling.")
+    yield press(page, "Reveal")
+    page.goto(f"{here}/cancel")
+    page.fill("[name=reason]", " ")
+    yield press(page, "Ask to cancel")
+    yield from visit(page, "/search", "/search?q=nothing-like-it")
+    yield from visit(page, f"/search?q={world.attempts(unknown)[0].trace_id}")
+    yield from visit(page, f"/search?q={unknown.external_id} {refused.external_id} {'f0' * 16}")
+    yield from visit(page, "/operations/op_none", status=404)
+    yield from visit(page, "/admin/people", status=403)
+    pauses.pause(world.runtime, support, "main", "withdrawal", reason=LONG_REASON)
+    yield from visit(page, "/incidents")
+    yield from visit(site.window(finance), f"{by_state['awaiting_reserve']}/record-reserve")
+
+
+def approvals(site, world):
+    support, finance, _ = world.team()
+    asked = [
+        world.act("cancel", world.under_review(name=LONG_NAME), reason=LONG_REASON),
+        world.act("reissue", world.refused(), changes={"name": LONG_NAME}),
+        world.act("record_outcome", world.under_review(), outcome="failed", evidence="Ticket 12"),
+    ]
+    paths = [f"/approvals/{done.approval_id}" for done in asked]
+    yield from visit(site.window(support), "/approvals", paths[0])
+    page = site.window(finance)
+    yield from visit(page, "/approvals", "/approvals/several?scope=all", *paths)
+    page.fill("[name=reason]", "The ticket is about another payment.")
+    yield press(page, "Reject")
+    yield from visit(page, paths[-1], "/audit", "/audit?person=nobody", "/reports/period")
+
+
+def bulk_runs(site, world):
+    stuck = world.hand_over()
+    world.sandbox.fail("server_error", external_id=stuck.external_id)
+    page = site.window(world.team()[0])
+    page.locator("[data-tick-all]").check()
+    yield press(page, "Retry")
+    yield press(page, "Start")
+    world.work()
+    yield from visit(page, page.url)
+    press(page, "Cancel them…")
+    page.fill("[name=reason]", "After the outage.")
+    yield press(page, "Ask for approval")
+    yield from visit(page, "/bulk")
+
+
+def admin(site, world):
+    page, person = site.window(world.person("admin")), with_password(world, "finance2")
+    yield from visit(page, "/admin/tokens", "/admin/tokens/new")
+    page.fill("[name=name]", "dashboards")
+    page.check("[value=metrics]")
+    yield press(page, "Create this token")
+    yield press(page, "Show the secret")
+    page.goto("/admin/tokens")
+    yield from visit(page, page.get_by_role("link", name="Revoke").first.get_attribute("href"))
+    here = f"/admin/people/{person.id}"
+    yield from visit(page, "/admin/people", "/admin/people/new", here, f"{here}/reset-password")
+
+
+def signing_in(site, world):
+    page, person = site.window(), with_password(world, "viewer")
+    yield from visit(page, "/login")
+    sign_in(page, person.name, "not the password")
+    yield "a wrong password", page
+    sign_in(page, person.name, PASSWORD)
+    yield from visit(page, "/account", "/account/password", "/account/two-step")
+    app = pyotp.TOTP(page.locator(".secret p").text_content())
+    page.fill("[name=code]", app.at(world.clock.now))
+    page.fill("[name=current]", PASSWORD)
+    yield press(page, "Turn on")
+    yield from visit(page, "/account", "/account/recovery-codes", "/account/two-step/off")
+    yield "the second step", site.window(person)
