@@ -199,7 +199,7 @@ def _month(language: str, month: int) -> str:
 def _span(language: str, unit: Any, count: int, *, directed: bool) -> str:
     return dates.format_timedelta(
         count * _UNIT_S[unit], unit, math.inf, directed, format="short", locale=language
-    )
+    ).removesuffix(".")  # or a sentence that ends with "há 5 min." would have two stops
 
 
 @cache

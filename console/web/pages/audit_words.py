@@ -72,7 +72,7 @@ _DETAILS = {
     "events": N_("Events"),
     "evidence": N_("Evidence"),
     "file": N_("File"),
-    "filter": N_("Filter"),
+    "filter": N_("Filters"),
     "gateway": N_("Gateway"),
     "hold": N_("Hold"),
     "kind": N_("Kind"),
@@ -91,7 +91,33 @@ _DETAILS = {
     "source": N_("Source"),
     "used": N_("Second step"),
 }
-_VALUES = {"asked_for": ACTIONS, "kind": KIND_LABELS, "outcome": STATE_LABELS, "roles": ROLE_LABELS}
+_VALUES = {
+    "asked_for": ACTIONS,
+    "changed": {"name": N_("Name"), "email": N_("E-mail"), "document": N_("CPF or CNPJ")},
+    "hold": {
+        "paused": N_("Pause sends"),
+        "balance": N_("Our balance is short"),
+        "restore": N_("Restored from a backup"),
+    },
+    "kind": KIND_LABELS,
+    "list": {
+        "approvals": N_("Approvals"),
+        "audit": N_("Audit"),
+        "bulk": N_("Run"),
+        "incidents": N_("Incidents"),
+        "operations": N_("Operations"),
+        "period": N_("Period report"),
+    },
+    "outcome": STATE_LABELS,
+    "proof": {
+        "password": N_("Password"),
+        "two_step": N_("Password and code"),
+        "sso": N_("Single sign-on"),
+    },
+    "roles": ROLE_LABELS,
+    "source": {"groups": N_("Single sign-on")},
+    "used": {"app": N_("Code"), "recovery_code": N_("Recovery codes")},
+}
 _PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}
 
 
