@@ -25,6 +25,9 @@ drill: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m tests.benchmarks
 
+translations: .venv/.run
+	$(BIN)/python -m console.web.translations.update
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
