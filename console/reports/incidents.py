@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Integer, Row, Select, case, func, literal_column, select, union_all
+from sqlalchemy import Integer, Row, false, func, literal_column, select, text, true, union_all
 
 from console.domain.states import Kind, State
 from console.reports.period import Total
 from console.reports.queue import NO_CAUSE, URGENCIES, QueueFilter, Tab, conditions, ordering
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, GatewayHealth, Hold
-from console.store.tables.operations import Operation, Urgency
+from console.store.tables.operations import FOR_INCIDENTS, Operation, Urgency
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering
 
@@ -82,28 +82,24 @@ def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
 
 
 def _counted(reading: Reading) -> list[Row[*tuple[Any, ...]]]:
-    """Every column here is in the `queue` index."""
-    figures = (
+    """The `incidents` index has the stuck ones' groups in order, so they need no sorting."""
+    is_stuck = (Operation.urgency != Urgency.WHEN_OVERDUE.value) | (
+        Operation.deadline <= reading.now
+    )
+    keys = (Operation.urgency, Operation.cause, Operation.gateway, Operation.kind, Operation.state)
+    groups = select(
+        *keys,
         func.count().label("number"),
         func.sum(Operation.amount_minor).label("amount_minor"),
         func.min(Operation.created_at).label("first_at"),
         func.max(Operation.created_at).label("last_at"),
         func.min(Operation.deadline).label("first_deadline"),
+    ).group_by(*keys)
+    stuck = groups.add_columns(false().label("in_time")).where(text(FOR_INCIDENTS), is_stuck)
+    sending = groups.add_columns(true().label("in_time")).where(
+        *conditions(QueueFilter(Tab.SENDING), reading.now)
     )
-    # One urgency at a time, and the cause first, is what SQLite sorts fastest.
-    keys = (Operation.cause, Operation.gateway)
-    overdue = case((Operation.deadline <= reading.now, 1), else_=0).label("overdue")
-    rows: list[Row[*tuple[Any, ...]]] = []
-    for urgency in Urgency:
-        query: Select[*tuple[Any, ...]] = select(
-            literal_column(str(urgency.value), Integer).label("urgency"), *keys, *figures
-        )
-        query = query.where(Operation.urgency == urgency.value).group_by(*keys)
-        if urgency is Urgency.WHEN_OVERDUE:
-            finer = (Operation.kind, Operation.state)
-            query = query.add_columns(*finer, overdue).group_by(*finer, literal_column("overdue"))
-        rows += reading.connection().execute(query)
-    return rows
+    return [row for query in (stuck, sending) for row in reading.connection().execute(query)]
 
 
 def _fill(standing: Standing, rows: list[Row[*tuple[Any, ...]]]) -> None:
@@ -113,9 +109,7 @@ def _fill(standing: Standing, rows: list[Row[*tuple[Any, ...]]]) -> None:
         total, tab = Total(row.number, int(row.amount_minor)), _TAB_OF[row.urgency]
         if tab is Tab.OVERDUE and row.state is State.SENDING:
             standing.waiting[row.kind] += total
-        if tab is Tab.OVERDUE and not row.overdue:
-            if row.state is not State.SENDING:
-                continue
+        if row.in_time:
             tab = Tab.SENDING
         key = (tab, row.cause)
         if tab is not Tab.SENDING or row.cause or standing.holds_sends_of(row.kind):

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, select, text
 
 from console.domain.reserves import LEDGER_CORRECTION, Reserve
 from console.store.tables.history import Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import REVISITED, Operation
 from console.store.transaction import Reading
 
 _REFUND = "reserve.refunded"
@@ -86,7 +86,7 @@ def _add_later_entries(
     reading: Reading, found: defaultdict[str, Reserves], start: datetime, end: datetime
 ) -> None:
     # The feed is the largest table, so it is entered by operation.
-    rare = select(Operation.id).where(Operation.corrected | (Operation.reserve == Reserve.REFUNDED))
+    rare = select(Operation.id).where(text(REVISITED))
     keys = (Operation.currency, Event.type, Event.reserve)
     query = (
         select(*keys, func.count(), func.sum(Operation.amount_minor))

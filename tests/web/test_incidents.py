@@ -13,6 +13,7 @@ from console.reports.incidents_chart import WINDOWS, bars_of
 from console.store.tables.bulk import BulkItem
 from console.store.tables.control import Hold
 from console.tracking.heartbeats import ALIVE_S, beat
+from tests.support.pages import plan_of
 from tests.support.sheets import records_of
 from tests.support.web import signed_in
 from tests.support.world import CPF
@@ -184,8 +185,10 @@ def test_the_page_stays_on_its_indexes(world):
             for statement, parameters in statements
             for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
+    assert "TEMP B-TREE" not in plan_of(world, statements[0])  # it counts all that is stuck
     used = {tuple(step.split()[:2] + re.findall(r"INDEX (\w+)", step)) for step in steps}
     assert {step for step in used if {"operations", "attempts"} & set(step)} == {
+        ("SEARCH", "operations", "incidents"),
         ("SEARCH", "operations", "queue"),
         ("SEARCH", "attempts", "sends_by_time"),
     }

@@ -5,7 +5,9 @@ from sqlalchemy import update
 
 from console.audit.verify import parse_head, verify
 from console.domain.guards import Action
+from console.reports.period import reserves_between
 from console.store.tables.operations import Operation
+from tests.support.pages import plan_of, statements
 from tests.support.sheets import rows_of
 from tests.support.web import signed_in
 
@@ -98,3 +100,9 @@ def test_its_head_verifies(world):
 
 def test_an_end_before_the_start_is_refused(world):
     assert get(world, "/reports/period?from=2026-03-03&to=2026-03-02").status_code == 422
+
+
+def test_refunds_and_corrections_are_found_without_a_second_pass_over_the_operations(world):
+    with statements(world) as made, world.store.read() as reading:
+        reserves_between(reading, START, END)
+    assert "INDEX revisited" in plan_of(world, made[-1])

@@ -31,6 +31,10 @@ class Errand(StrEnum):
 
 _CLOSED = "state IN ('succeeded', 'returned', 'refused', 'failed', 'cancelled')"
 
+# As wide as "IS NOT NULL", but SQLite takes its index only for a query that says just this.
+FOR_INCIDENTS = "urgency >= 0"
+REVISITED = "(corrected OR reserve = 'refunded')"
+
 
 class Operation(Base):
     __tablename__ = "operations"
@@ -187,11 +191,19 @@ class Operation(Base):
             "assignee_id",
             where="urgency IS NOT NULL",
         ),
+        partial_index(
+            "incidents",
+            *("urgency", "cause", "gateway", "kind", "state"),
+            *("deadline", "amount_minor", "created_at"),
+            where=FOR_INCIDENTS,
+        ),
+        partial_index("revisited", "id", where=REVISITED),
         partial_index("under_request", "open_approval_id", where="open_approval_id IS NOT NULL"),
         partial_index(
             "by_assignee", "assignee_id", "created_at", "id", where="assignee_id IS NOT NULL"
         ),
-        Index("by_age", "created_at", "id"),
+        # With the filters' columns, so that looking for something rare steps over no wide rows.
+        Index("by_age", "created_at", "id", "gateway", "kind", "cause", "amount_minor"),
         Index("by_state", "state", "created_at", "id"),
         partial_index(
             "by_customer", "customer_key", "created_at", where="customer_key IS NOT NULL"
