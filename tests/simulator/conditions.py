@@ -145,7 +145,10 @@ class Conditions:
             "settle_after_s": random.uniform(1, LONGEST_REVIEW_S),
             "settles_to": random.choice([paid, paid, "failed"]),
         }
-        roll = random.random()
+        roll, undecided = random.random(), Outcome("under_review", ("manual_review",))
+        is_flapping = self._world.plan.weather == "flapping"
+        if is_flapping and order.kind == "withdrawal" and random.random() < 0.4:
+            return undecided  # it stays open long enough for a cancel to meet many faults
         if order.kind == "deposit" or roll < 0.3:
             return Outcome("pending", **ending)
         if roll < 0.45:
@@ -155,7 +158,6 @@ class Conditions:
         if roll < 0.55:
             return Outcome("failed")
         if roll < 0.68 and self._world.plan.hostile:
-            undecided = Outcome("under_review", ("manual_review",))
             return random.choice(
                 [undecided, undecided, Outcome(paid, pix_key="outra@mail.example")]
             )

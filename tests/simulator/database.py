@@ -36,7 +36,7 @@ class FailingStore(Store):
     def write(self):
         with super().write() as tx:
             yield tx
-            if self._world.unlucky(self._world.plan.commit_fault_rate):
+            if self._world.unlucky(self._world.plan.failed_commit_rate):
                 tx.write_appended()
                 self._world.strike("commit_failed", "database")
                 raise StoreUnavailable("the disk is full")

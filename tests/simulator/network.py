@@ -1,14 +1,17 @@
 """What goes wrong with single calls."""
 
 from console.sandbox import faults
+from console.tracking.breaker import RUN_LENGTH
 
 _REFUSALS = ("insufficient_operation_balance", "velocity_exceeded", "player_blocked")
+_ANSWERS = (None, "refusal", "key_reused")  # to the breaker, signs of a gateway that works
 
 
 class Network:
     def __init__(self, world):
         self._world = world
         self.last_call = self.last_fault = None
+        self._failed_sends = 0  # in a row
         random, limits = world.random, world.plan.limits
 
         def coin():
@@ -43,6 +46,8 @@ class Network:
             "replayed_nonce": lambda: faults.error("replayed_nonce"),
             "404": lambda: faults.error("not_found"),
         }
+        if world.plan.weather == "flapping":
+            self._on_creates = 5 * [*self._on_creates, "429"]  # so most sends are tried again
         if world.plan.hostile:
             self._on_creates += (
                 ["5xx_after_commit"] + ["refusal"] * 5 + ["key_reused", "replayed_nonce"]
@@ -68,12 +73,27 @@ class Network:
         if world.conditions.is_down:
             return "outage"
         if call.action == "create":
-            rate, names = plan.send_fault_rate, self._on_creates
-        elif call.action == "cancel":
+            return self._name_for_send()
+        if call.action == "cancel":
             rate, names = plan.send_fault_rate, self._on_cancels
         elif call.action == "lookup":
             rate, names = plan.read_fault_rate, self._on_reads
+        elif plan.weather == "flapping":
+            rate, names = 0.02, self._on_reads
+            self._failed_sends = RUN_LENGTH - 1  # if this is a probe, its trial must get through
         else:
             # Every send waits for a login or a probe: at the full rate few would ever leave.
             rate, names = plan.send_fault_rate / 3, self._on_reads
-        return world.random.choice(names) if world.unlucky(rate) else None
+        return self._draw(rate, names)
+
+    def _name_for_send(self):
+        """A flapping gateway answers just often enough to keep the breaker from holding sends."""
+        plan = self._world.plan
+        must_answer = plan.weather == "flapping" and self._failed_sends == RUN_LENGTH - 1
+        name = None if must_answer else self._draw(plan.send_fault_rate, self._on_creates)
+        if name != "429":
+            self._failed_sends = 0 if name in _ANSWERS else self._failed_sends + 1
+        return name
+
+    def _draw(self, rate, names):
+        return self._world.random.choice(names) if self._world.unlucky(rate) else None

@@ -1,5 +1,6 @@
 """People of every role, who try anything at any moment, from forms that may have gone stale."""
 
+import operator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import select
@@ -46,7 +47,9 @@ class Operators:
         world.during_storm(plan.storm_s / 3, self._hire_newcomer)
         # A person's commit costs as much as dozens of calls, so large worlds get no more people.
         moves = [self._open_form] * min(4 * plan.operations, 500)
-        for move in moves + [self._start_run] * 16 + [self._pause] * 3 + [self._resume] * 20:
+        moves += [self._start_run] * 16
+        moves += [self._cancel_what_waits] * (12 if plan.weather == "flapping" else 2)
+        for move in moves + [self._pause] * 3 + [self._resume] * 20:
             world.during_storm(self._random.uniform(0, plan.storm_s), move)
 
     def calm(self):
@@ -162,14 +165,26 @@ class Operators:
                 self._record.approved(request, actor)
 
     def _start_run(self):
-        actor = self._somebody()
         orders = self._pick_orders(self._random.randint(2, 4 + self._world.plan.operations // 8))
-        if not orders:
-            return
-        action = self._pick_action(orders[0], BULK_ACTIONS)
+        if orders:
+            self._preview(self._pick_action(orders[0], BULK_ACTIONS), orders, then=self._later)
+
+    def _cancel_what_waits(self):
+        """Promptly, and with approvers at hand: otherwise few cancels would reach the gateway."""
+        orders = self._world.platform.by_id.values()
+        if waiting := [order for order in orders if order.state in ("pending", "under_review")]:
+            chosen = self._random.sample(waiting, (len(waiting) + 1) // 2)
+            known = set(self._record.open)
+            self._preview(Action.CANCEL, chosen, then=operator.call)
+            for request in [r for r in self._record.open.values() if r.id not in known]:
+                for _ in range(4):
+                    self._world.during_storm(self._random.uniform(0, 60), self._decide, request)
+
+    def _preview(self, action, orders, then):
+        actor = self._somebody()
         with self._trying(actor, "bulk preview", action):
             run = preview(self._world.runtime, actor, action, [order.id for order in orders])
-            self._later(self._confirm_run, actor, run.id, self._items(run.id, ItemStatus.READY))
+            then(self._confirm_run, actor, run.id, self._items(run.id, ItemStatus.READY))
 
     def _confirm_run(self, actor, run_id, ids):
         world = self._world

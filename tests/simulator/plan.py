@@ -1,10 +1,11 @@
 """Everything about a world that its seed decides in advance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 HOUR_S = 3600
 _LARGE_WORLD = 500
+_WEATHERS = ("transient", "fog", "flapping")
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,21 @@ class Plan:
     seed: int
     operations: int
     profile: str
-    hostile: bool  # otherwise every fault is transient, and there are no operators
+    weather: str
     workers: int
     send_fault_rate: float
     read_fault_rate: float
     worker_fault_rate: float
-    commit_fault_rate: float
+    failed_commit_rate: float
+    unconfirmed_commit_rate: float
     sweep_rate: float  # how often a worker that wakes also sweeps
-    max_attempts: int | None  # None leaves the profile's value
-    key_retention_s: float | None
+    settings: dict  # the gateway's, where they are not the profile's
     storm_s: float  # how long faults go on
+
+    @property
+    def hostile(self):
+        """Otherwise every fault is transient, and there are no operators."""
+        return self.weather != "transient"
 
     @property
     def limits(self):
@@ -43,23 +49,48 @@ class Plan:
 
 
 def plan_for(seed, operations):
-    """Of every ten seeds in a row, one for each profile is transient."""
-    random, hostile = Random(f"plan {seed}"), seed % 10 > 1
-    # Failed look-ups keep doubt alive, and share their commits. Small worlds need more answers,
-    # or some ways of closing would never come about.
-    read_fault_rates = (0.8, 0.97) if operations < _LARGE_WORLD else (0.92, 0.99)
-    return Plan(
+    """Six seeds in a row have each weather on both profiles."""
+    random, weather = Random(f"plan {seed}"), _WEATHERS[seed // 2 % len(_WEATHERS)]
+    transient = Plan(
         seed=seed,
-        operations=operations,
+        # The share that closes unaided varies from world to world, so these are small and many.
+        operations=min(operations, _LARGE_WORLD),
         profile=("dracma", "token")[seed % 2],
-        hostile=hostile,
+        weather=weather,
         workers=random.randint(2, 4),
-        send_fault_rate=random.uniform(0.35, 0.6) if hostile else random.uniform(0.1, 0.4),
-        read_fault_rate=random.uniform(*read_fault_rates) if hostile else random.uniform(0.1, 0.4),
-        worker_fault_rate=random.uniform(0.05, 0.2) if hostile else 0.05,
-        commit_fault_rate=0.02,
+        send_fault_rate=random.uniform(0.1, 0.4),
+        read_fault_rate=random.uniform(0.1, 0.4),
+        worker_fault_rate=0.05,
+        failed_commit_rate=0.02,
+        unconfirmed_commit_rate=0.02,
         sweep_rate=random.choice([0, 0.03, 0.1]),
-        max_attempts=random.choice([None, 1, 2, 3]) if hostile else None,
-        key_retention_s=random.choice([None, 3 * HOUR_S]) if hostile else None,
-        storm_s=5 * HOUR_S if hostile else HOUR_S,
+        settings={},
+        storm_s=HOUR_S,
+    )
+    if weather == "transient":
+        return transient
+    hostile = replace(
+        transient,
+        operations=operations,
+        worker_fault_rate=random.uniform(0.05, 0.2),
+        failed_commit_rate=random.uniform(0.05, 0.2),
+        storm_s=5 * HOUR_S,
+    )
+    keys = random.choice([{}, {"key_retention_s": 3 * HOUR_S}])
+    if weather == "flapping":
+        return replace(
+            hostile,
+            send_fault_rate=random.uniform(0.94, 0.98),
+            read_fault_rate=random.uniform(0.6, 0.9),
+            worker_fault_rate=random.uniform(0.01, 0.04),
+            settings=keys | {"max_attempts": 60, "poll_first_s": 2400, "poll_max_s": 2400},
+        )
+    # Failed look-ups keep doubt alive. Small worlds need more answers, or some ways of closing
+    # would never come about.
+    read_fault_rates = (0.8, 0.97) if operations < _LARGE_WORLD else (0.92, 0.99)
+    return replace(
+        hostile,
+        send_fault_rate=random.uniform(0.35, 0.6),
+        read_fault_rate=random.uniform(*read_fault_rates),
+        settings=keys | random.choice([{}, *({"max_attempts": n} for n in (1, 2, 3))]),
     )

@@ -43,5 +43,6 @@ class Tally:
         for title, counts in sections.items():
             lines += [title, *(f"{n:>11,}  {name}" for name, n in counts.most_common()), ""]
         if self.troubled:
-            lines.append(f"Closed with no person's help: {self.unaided_share:.2%} (goal: 99%)")
+            share = f"{self.unaided_share:.2%} of {self.troubled.total():,}"
+            lines.append(f"Closed with no person's help: {share} (goal: 99%)")
         return "\n".join(lines)

@@ -1,5 +1,7 @@
 """Fixed seeds: the promises hold, the worlds are as rough as they claim to be, and they replay."""
 
+from functools import cache
+
 import pytest
 from click.testing import CliRunner
 
@@ -8,8 +10,8 @@ from tests.simulator.__main__ import main
 from tests.simulator.tally import Tally
 from tests.simulator.world import simulate
 
-SEEDS = (0, 1, 2, 3, 7)
-OPERATIONS = 60
+SEEDS = range(6)  # each weather on each profile
+OPERATIONS = 80
 
 FAULTS = """
     never_connected lost_request lost_reply truncated_reply late_delivery slow_run dead_run
@@ -33,24 +35,38 @@ SEEN = (
 )
 
 
-def test_the_promises_hold_through_every_kind_of_fault():
+@cache
+def run_of(seed):
+    return simulate(seed, OPERATIONS)
+
+
+def too_rare(names, counts, least):
+    return {name: counts[name] for name in names if counts[name] < least}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promises_hold(seed):
+    failure = run_of(seed).failure
+    assert failure is None, failure
+
+
+def test_the_worlds_are_as_rough_as_they_claim():
     total = Tally()
     for seed in SEEDS:
-        run = simulate(seed, OPERATIONS)
-        assert run.failure is None, run.failure
-        total.add(run.tally)
+        total.add(run_of(seed).tally)
 
-    assert set(FAULTS.split()) - set(total.faults) == set()
-    assert set(ENDINGS.split(", ")) - set(total.endings) == set()
-    assert set(SEEN.split(", ")) - set(total.seen) == set()
+    assert too_rare(FAULTS.split(), total.faults, 1) == {}
+    assert too_rare(ENDINGS.split(", "), total.endings, 3) == {}
+    assert too_rare(SEEN.split(", "), total.seen, 1) == {}
+    assert too_rare(("create", "cancel", "database"), total.targets, 100) == {}
     assert total.troubled.total() > 30
 
 
 def test_a_seed_replays_identically():
     first, second, other = [], [], []
-    simulate(13, 4, first.append)
-    simulate(13, 4, second.append)
-    simulate(10, 4, other.append)
+    simulate(15, 4, first.append)
+    simulate(15, 4, second.append)
+    simulate(12, 4, other.append)
 
     assert len(first) > 100
     assert first == second

@@ -16,6 +16,7 @@ from tests.simulator.process import Process
 
 # Naps let work pile up, so that one commit carries many calls.
 _NAP_S, _CALM_NAP_S = 600, 1500
+_BACKOFF_S = 80  # long enough for a whole batch of sends or cancels to be due again
 _CALM_SWEEPS = 3
 
 
@@ -40,8 +41,8 @@ class Worker:
             try:
                 # It reads the settings only when it starts, so old and new ones work side by side.
                 while self._process.gateway is self._world.gateway:
-                    yield from self._work()
-                    yield _nap_s(self._world)
+                    will_repeat = yield from self._work()
+                    yield _BACKOFF_S if will_repeat else _nap_s(self._world)
             except _Died:
                 pass
             finally:
@@ -49,18 +50,22 @@ class Worker:
             yield self._random.uniform(1, 60)
 
     def _work(self):
+        """Says whether it should come back soon, to repeat sends or cancels."""
+        errands = set()
         with suppress(StoreUnavailable):
             yield from self._probe()
             if self._is_time_to_sweep():
                 yield from self._sweep()
         claims = yield from self._take_turn([], busy=True)
         while claims:
+            errands.update(claim.errand for claim in claims)
             results = yield from self._perform(claims)
             yield from self._pause("before_commit")
             # A send goes on from its clearance, and the breaker opens up a few sends at a time.
             is_sending = any(claim.errand in (Errand.SEND, Errand.CLEAR) for claim in claims)
             busy = is_sending or len(claims) == self._process.gateway.rules.max_in_flight
             claims = yield from self._take_turn(results, busy=busy)
+        return self._world.plan.weather == "flapping" and errands & {Errand.SEND, Errand.CANCEL}
 
     def _probe(self):
         process, store = self._process, self._world.store
@@ -98,7 +103,7 @@ class Worker:
             with suppress(StoreUnavailable):
                 claims = take_turn(world.store, process.gateway, turn)
                 world.judge.claimed(claims)
-                if not world.unlucky(world.plan.commit_fault_rate):
+                if not world.unlucky(world.plan.unconfirmed_commit_rate):
                     self._claims = claims
                     return claims
                 world.strike("commit_unconfirmed", "database", self._name)

@@ -66,7 +66,7 @@ class World:
             log_size=0,
             deposits_per_hour=None,
             withdrawals_per_hour=None,
-            **({"key_retention_s": plan.key_retention_s} if plan.key_retention_s else {}),
+            **{name: value for name, value in plan.settings.items() if name == "key_retention_s"},
         )
         self.store = FailingStore(self)
         self.configure(self.sandbox.key_id, self.sandbox.secret)
@@ -84,9 +84,8 @@ class World:
             base_url=f"http://127.0.0.1{self.sandbox.base_path}",
             key_id=key_id,
             secret=secret,
-            max_attempts=self.plan.max_attempts,
-            key_retention_s=self.plan.key_retention_s,
             max_in_flight=max(16, self.plan.operations // 16),
+            **self.plan.settings,
         )
         self.gateway = Gateway("main", settings)
         gateways = {"main": self.gateway}
