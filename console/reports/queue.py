@@ -5,14 +5,17 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import BindParameter, ColumnElement, literal, select, tuple_, type_coerce
 
 from console.domain.states import Kind, State
+from console.store.columns import Moment
 from console.store.tables.operations import Operation, Urgency
 from console.store.transaction import Reading
 
 UNASSIGNED = "unassigned"
 NO_CAUSE = "none"
+
+Now = datetime | BindParameter[datetime]
 
 
 class Tab(StrEnum):
@@ -52,7 +55,7 @@ class QueueFilter:
     assignee: str | None = None  # a person's id, or UNASSIGNED
 
 
-def conditions(chosen: QueueFilter, now: datetime) -> list[ColumnElement[bool]]:
+def conditions(chosen: QueueFilter, now: Now) -> list[ColumnElement[bool]]:
     return [*_of_tab(chosen.tab, now), *narrowing(chosen)]
 
 
@@ -91,13 +94,14 @@ def narrowing(chosen: QueueFilter) -> list[ColumnElement[bool]]:
     return found
 
 
-def _of_tab(tab: Tab, now: datetime) -> list[ColumnElement[bool]]:
+def _of_tab(tab: Tab, now: Now) -> list[ColumnElement[bool]]:
     if not tab.is_stuck:
         return [Operation.state == State.REFUSED] if tab == Tab.REFUSED else []
     if tab == Tab.ATTENTION:
         # One range of the `queue` index, which ends where the deadlines have yet to pass.
         place = tuple_(Operation.urgency, Operation.deadline)
-        return [Operation.urgency.is_not(None), place <= (Urgency.WHEN_OVERDUE.value, now)]
+        end = tuple_(literal(Urgency.WHEN_OVERDUE.value), type_coerce(now, Moment))
+        return [Operation.urgency.is_not(None), place <= end]
     if tab == Tab.SENDING:
         in_time = [Operation.urgency == Urgency.WHEN_OVERDUE.value, Operation.deadline > now]
         return [*in_time, Operation.state == State.SENDING]

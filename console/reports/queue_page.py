@@ -4,19 +4,25 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, bindparam, func, select, tuple_
 
 from console.domain.reserves import Reserve
 from console.domain.text import N_, InvalidInput
 from console.reports.queue import URGENCIES, QueueFilter, Tab, conditions, ordering
 from console.reports.queue_rows import LINES, Line, read_lines
 from console.runtime import Runtime
+from console.store.columns import Moment
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading
 
 PAGE_SIZE = 50
 
+# Open pages ask for the same lists every few seconds, and a query is slow to build.
+_KEPT_QUERIES = 256
+_NOW = bindparam("now", type_=Moment())
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _CURSOR = re.compile(r"(\d)\.(-?\d{1,18})\.(\w{1,64})", re.ASCII)
@@ -39,39 +45,49 @@ class QueuePage:
 
 def queue_page(runtime: Runtime, chosen: QueueFilter, cursor: str | None = None) -> QueuePage:
     with runtime.store.read() as reading:
-        where = conditions(chosen, reading.now)
-        if cursor:
-            where.insert(0, _after(chosen.tab, cursor))
-        query = LINES.where(*where).order_by(*ordering(chosen.tab)).limit(PAGE_SIZE + 1)
-        lines = read_lines(reading, query)
+        lines = read_lines(reading, _listing(chosen, cursor, PAGE_SIZE + 1), now=reading.now)
         following = _cursor(chosen.tab, lines[PAGE_SIZE - 1]) if lines[PAGE_SIZE:] else None
         totals = _totals(reading, runtime, chosen)
         return QueuePage(reading.now, lines[:PAGE_SIZE], following, totals)
 
 
+@lru_cache(maxsize=_KEPT_QUERIES)
+def _listing(chosen: QueueFilter, cursor: str | None, limit: int) -> Select[*tuple[Any, ...]]:
+    start = [_after(chosen.tab, cursor)] if cursor else []
+    matching = LINES.where(*start, *conditions(chosen, _NOW))
+    return matching.order_by(*ordering(chosen.tab)).limit(limit)
+
+
 def _totals(reading: Reading, runtime: Runtime, chosen: QueueFilter) -> dict[Tab, Total]:
-    """One pass over the `queue` index."""
-    held = _held_by_currency(runtime)
-    sums = [func.sum(case((is_held, Operation.amount_minor))) for is_held in held.values()]
-    stuck = conditions(replace(chosen, tab=Tab.ATTENTION), reading.now)
-    query = select(Operation.urgency, func.count(), *sums).where(*stuck)
+    gateways = tuple((name, each.profile.currency) for name, each in runtime.gateways.items())
+    rows = reading.connection().execute(_summing(chosen, gateways), {"now": reading.now})
+    currencies = dict.fromkeys(currency for _name, currency in gateways)
     totals = {tab: Total() for tab in (Tab.ATTENTION, *URGENCIES)}
-    for urgency, count, *amounts in reading.connection().execute(query.group_by(Operation.urgency)):
+    for urgency, count, *amounts in rows:
+        held = {c: int(a) for c, a in zip(currencies, amounts, strict=True) if a}
         for total in (totals[_TABS[urgency]], totals[Tab.ATTENTION]):
             total.count += count
-            total.held_minor.update({c: int(a) for c, a in zip(held, amounts, strict=True) if a})
+            total.held_minor.update(held)
     return totals
 
 
-def _held_by_currency(runtime: Runtime) -> dict[str, ColumnElement[bool]]:
-    """The index has no currency, but each gateway has only one."""
+@lru_cache(maxsize=_KEPT_QUERIES)
+def _summing(
+    chosen: QueueFilter, gateways: tuple[tuple[str, str], ...]
+) -> Select[*tuple[Any, ...]]:
+    """One pass over the `queue` index. It has no currency, but each gateway has only one."""
     names = defaultdict(list)
-    for gateway in runtime.gateways.values():
-        names[gateway.profile.currency].append(gateway.name)
+    for name, currency in gateways:
+        names[currency].append(name)
     is_held = Operation.reserve == Reserve.HELD
-    if len(names) == 1:
-        return dict.fromkeys(names, is_held)
-    return {currency: is_held & Operation.gateway.in_(of) for currency, of in names.items()}
+    sums = (
+        func.sum(Operation.amount_minor).filter(
+            is_held & Operation.gateway.in_(of) if len(names) > 1 else is_held
+        )
+        for of in names.values()
+    )
+    stuck = conditions(replace(chosen, tab=Tab.ATTENTION), _NOW)
+    return select(Operation.urgency, func.count(), *sums).where(*stuck).group_by(Operation.urgency)
 
 
 def _cursor(tab: Tab, last: Line) -> str:

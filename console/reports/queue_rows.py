@@ -40,10 +40,11 @@ LINES: Select[*tuple[Any, ...]] = select(
 )
 
 
-def read_lines(reading: Reading, query: Select[*tuple[Any, ...]]) -> list[Line]:
+def read_lines(reading: Reading, query: Select[*tuple[Any, ...]], **values: object) -> list[Line]:
     """`query` narrows LINES."""
     lines = []
-    for *plain, external_id, name, document, destination in reading.connection().execute(query):
+    rows = reading.connection().execute(query, values).all()
+    for *plain, external_id, name, document, destination in rows:
         mask = Mask(tuple(filter(None, {document, destination})))
         lines.append(Line._make((*plain, mask.identifier(external_id), mask.text(name))))
     return lines

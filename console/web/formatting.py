@@ -5,15 +5,17 @@ A queue page formats hundreds of cells, so Babel is asked once for each pattern,
 
 import math
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from datetime import datetime, timedelta, tzinfo
 from functools import cache, lru_cache, partial
 from gettext import NullTranslations
 from typing import Any, NamedTuple
 
 from babel import dates, numbers
-from flask import Flask, current_app, g
+from flask import Flask, appcontext_popped, appcontext_pushed, current_app
 from flask_babel import get_timezone, get_translations
 from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from console.domain.text import N_, Message
@@ -53,6 +55,9 @@ def init_formatting(app: Flask) -> None:
     app.jinja_env.install_gettext_callables(  # type: ignore[attr-defined]
         _word, lambda *forms: _reader().catalog.ngettext(*forms), newstyle=True
     )
+    app.jinja_env.globals["_"] = _template_text
+    for signal in (appcontext_pushed, appcontext_popped):
+        signal.connect(_forget_reader, app)
 
 
 def money(minor: int | None, currency: str | None = "BRL") -> str:
@@ -154,11 +159,20 @@ class _Reader(NamedTuple):
     catalog: NullTranslations
 
 
+# Not in flask.g, which is ten times dearer to reach.
+_READER: ContextVar[_Reader | None] = ContextVar("reader", default=None)
+
+
+def _forget_reader(_app: Flask) -> None:
+    _READER.set(None)
+
+
 def _reader() -> _Reader:
-    reader: _Reader | None = g.get("reader")
+    reader = _READER.get()
     if reader is None:
         now = current_app.extensions["clock"]()
-        reader = g.reader = _Reader(current_language(), get_timezone(), now, get_translations())
+        reader = _Reader(current_language(), get_timezone(), now, get_translations())
+        _READER.set(reader)
     return reader
 
 
@@ -169,6 +183,19 @@ def at_render_time(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _word(text: str) -> str:
     return _reader().catalog.gettext(text)
+
+
+@pass_context
+def _template_text(context: Context, text: str, /, **values: object) -> str:
+    """What Jinja's own `_` gives, without its three calls through the context."""
+    if not context.eval_ctx.autoescape:
+        return _word(text) % values
+    return Markup(_word(text)) % values if values else _fixed_markup(_word(text))
+
+
+@lru_cache(maxsize=4096)
+def _fixed_markup(text: str) -> Markup:
+    return Markup(text % {})
 
 
 def _label(labels: Mapping[str, str], value: str) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, current_app, make_response, render_template, url_for
+from flask import Flask, Response, current_app, make_response, render_template
 from htmx_flask import Htmx, request
 from jinja2 import Environment
 from jinja2_fragments.flask import render_block
@@ -38,12 +38,12 @@ def render_page(
 
 def asset(name: str) -> str:
     """A static file's address. It changes with the content, so browsers may keep the file."""
-    return url_for("static", filename=name, v=_content_hash(f"{current_app.static_folder}/{name}"))
+    return f"{request.script_root}{_asset_path(current_app.static_folder, name)}"
 
 
 @cache
-def _content_hash(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
+def _asset_path(folder: str, name: str) -> str:
+    return f"/static/{name}?v={hashlib.sha256(Path(folder, name).read_bytes()).hexdigest()[:12]}"
 
 
 class _Macros:

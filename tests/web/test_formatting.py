@@ -102,3 +102,12 @@ def test_a_chosen_language_wins_over_the_browsers(app):
 )
 def test_next_leads_only_to_our_own_pages(url):
     assert safe_next(url) == "/"
+
+
+@pytest.mark.parametrize("text", ['"100%% <b>sure</b>"', '"<i>%(text)s</i>", text="<&>"'])
+@pytest.mark.parametrize("escapes", ["true", "false"])
+def test_the_quick_underscore_gives_what_jinjas_gettext_does(app, text, escapes):
+    source = "{% autoescape " + escapes + " %}{{ NAME(" + text + ") }}{% endautoescape %}"
+    with app.test_request_context():
+        ours, jinjas = (render_template_string(source.replace("NAME", n)) for n in ("_", "gettext"))
+    assert ours == jinjas
