@@ -257,6 +257,13 @@ def upgrade() -> None:
     op.add_column("gateway_health", sa.Column("key_id", sa.Text(), nullable=True))
     op.add_column("operations", sa.Column("sighting", sa.Text(), nullable=True))
     op.add_column("operations", sa.Column("sighted_at", sa.DateTime(timezone=True), nullable=True))
+    op.drop_index(op.f("by_age"), table_name="operations")
+    op.create_index(
+        "by_age",
+        "operations",
+        ["created_at", "id", "gateway", "kind", "cause", "amount_minor"],
+        unique=False,
+    )
     op.create_index(
         "by_assignee",
         "operations",
@@ -264,6 +271,22 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("assignee_id IS NOT NULL"),
         postgresql_where=sa.text("assignee_id IS NOT NULL"),
+    )
+    op.create_index(
+        "incidents",
+        "operations",
+        ["urgency", "cause", "gateway", "kind", "state", "deadline", "amount_minor", "created_at"],
+        unique=False,
+        sqlite_where=sa.text("urgency >= 0"),
+        postgresql_where=sa.text("urgency >= 0"),
+    )
+    op.create_index(
+        "revisited",
+        "operations",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("(corrected OR reserve = 'refunded')"),
+        postgresql_where=sa.text("(corrected OR reserve = 'refunded')"),
     )
     op.add_column("people", sa.Column("issued_by", sa.Text(), nullable=True))
     op.add_column("people", sa.Column("password_is_temporary", sa.Boolean(), nullable=True))
