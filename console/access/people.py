@@ -19,7 +19,7 @@ from console.store.transaction import Reading
 
 _YOURSELF = refusal("yourself", N_("Another admin must do this for you."))
 _MANAGED_BY_SSO = refusal(
-    "managed_by_sso", N_("This person’s sign-in and roles come from single sign-on.")
+    "managed_by_sso", N_("This person's sign-in and roles come from single sign-on.")
 )
 _NOT_DISABLED = refusal("not_disabled", N_("This person is not disabled."))
 _NO_TWO_STEP = refusal("no_two_step", N_("This person has not set up two-step sign-in."))

@@ -31,7 +31,7 @@ _OTHER_TITLE = N_("This request cannot be used")
 _MESSAGES: dict[int, Message | str] = {
     403: N_("Your roles do not allow it. An admin can change them."),
     404: N_("There is nothing at this address. Check it, or search for what you need."),
-    405: N_("This address cannot be opened that way. Go back and use the page’s own buttons."),
+    405: N_("This address cannot be opened that way. Go back and use the page's own buttons."),
     413: Message(
         N_("A form may hold up to %(most)s KiB. Nothing was done."),
         {"most": MAX_FORM_BYTES // 1024},

@@ -54,7 +54,7 @@ def faults_on(page):
         yield from (f"{scheme}: {violation}" for violation in page.evaluate(VIOLATIONS))
 
 
-@pytest.mark.parametrize("walk", dict.fromkeys(TOUR_OF.values()))
+@pytest.mark.parametrize("walk", [*dict.fromkeys(TOUR_OF.values()), tour.trouble])
 def test_every_page_passes_axe_and_fits_a_phone(site, world, walk):
     routes = app_of(world).url_map
     unvisited, faults = pages_of(routes, walk), []

@@ -1,14 +1,19 @@
 """A walk through every page. Each tour yields (name, page) wherever there is something to see."""
 
 import json
+from unittest.mock import patch
 
 import pyotp
 
+from console.domain.actors import SYSTEM
 from console.domain.replies import Reply, Verdict
 from console.domain.states import State
 from console.operations import notes, pauses
 from console.operations.handover import EarlierAttempt
+from console.operations.restore import mark_restored
 from console.sandbox import faults
+from console.store.store import StoreUnavailable
+from console.tracking.breaker import RUN_LENGTH
 from tests.support.access import with_password
 from tests.support.site import sign_in
 from tests.support.web import PASSWORD
@@ -87,6 +92,23 @@ def operations(site, world):
     pauses.pause(world.runtime, support, "main", "withdrawal", reason=LONG_REASON)
     yield from visit(page, "/incidents")
     yield from visit(site.window(finance), f"{by_state['awaiting_reserve']}/record-reserve")
+
+
+def trouble(site, world):
+    """Every banner at once, and the page for a lost database."""
+    world.sandbox.set_balance(0)
+    for _ in range(RUN_LENGTH):
+        world.paid()
+    world.submit()
+    world.sandbox.fail("server_error", times=None)
+    for _ in range(RUN_LENGTH):
+        world.paid(kind="deposit")
+    mark_restored(world.runtime, SYSTEM)
+    page = site.window(world.person("finance1"))
+    yield from visit(page, "/incidents")
+    assert page.locator("#banners .banner").count() == 4
+    with patch.object(world.store, "read", side_effect=StoreUnavailable("lost")):
+        yield from visit(page, "/", status=503)
 
 
 def approvals(site, world):

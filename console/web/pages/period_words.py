@@ -61,6 +61,7 @@ def asked_for(request: ApprovalRequest) -> str:
 
 
 def policy_in_words(policy: Mapping[str, Any], currency: str) -> str:
+    expiry = f"{policy['expires_after_s'] / 3600:g} h"
     sentence: str = _(
         "Approvals: %(cancel)s to cancel a withdrawal, %(reissue)s to reissue, %(record)s to "
         "record an outcome; %(extra)s more from %(large)s. Approving roles: %(roles)s. "
@@ -71,7 +72,7 @@ def policy_in_words(policy: Mapping[str, Any], currency: str) -> str:
         extra=policy["large_amount_extra"],
         large=money(policy["large_amount_minor"], currency).strip(),
         roles=", ".join(translate(ROLE_LABELS[role]) for role in policy["roles"]),
-        expiry=f"{policy['expires_after_s'] / 3600:g} h",
+        expiry=expiry,
     )
     return sentence
 
