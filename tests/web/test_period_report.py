@@ -102,7 +102,9 @@ def test_an_end_before_the_start_is_refused(world):
     assert get(world, "/reports/period?from=2026-03-03&to=2026-03-02").status_code == 422
 
 
-def test_refunds_and_corrections_are_found_without_a_second_pass_over_the_operations(world):
+def test_the_sums_come_from_indexes_and_step_over_no_wide_rows(world):
     with statements(world) as made, world.store.read() as reading:
         reserves_between(reading, START, END)
-    assert "INDEX revisited" in plan_of(world, made[-1])
+    sums, later_entries = (plan_of(world, statement) for statement in made)
+    assert "COVERING INDEX reserves" in sums
+    assert "INDEX revisited" in later_entries

@@ -197,6 +197,12 @@ class Operation(Base):
             *("deadline", "amount_minor", "created_at"),
             where=FOR_INCIDENTS,
         ),
+        # Covers the period report, which adds up every reserve.
+        Index(
+            "reserves",
+            *("currency", "reserve_held_at", "reserve_settled_at", "reserve_settled_as"),
+            *("reserve", "amount_minor"),
+        ),
         partial_index("revisited", "id", where=REVISITED),
         partial_index("under_request", "open_approval_id", where="open_approval_id IS NOT NULL"),
         partial_index(
