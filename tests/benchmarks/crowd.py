@@ -1,4 +1,4 @@
-"""Fifty people at the pages of `payops serve`, before and while its worker drains a backlog."""
+"""Fifty people at the pages, before and while the worker drains a backlog."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from random import Random
 from statistics import quantiles
 
@@ -23,35 +24,40 @@ from tests.benchmarks.sends import check_paid_once
 from tests.benchmarks.stub_gateway import stub_gateway
 from tests.support.processes import PAYOPS, ROOT
 
+_SERVE = ("serve", "--port", "0")
 _PEOPLE, _BACKLOG, _IDLE_S = 50, 10_000, 20
 _PAUSE_S = 2  # between a person's pages, on average; an open page polls every 5 s
 
 
 def while_draining(bench):
     count = bench.scaled(_BACKLOG, at_least=1000)
-    bodies, picks = installation.withdrawals(count), picks_from(bench.writable, 1000)
-    with stub_gateway(count) as stub:
-        settings = installation.settings_for(bench.writable, stub.base_url)
-        config = installation.write_config(bench.scratch, bench.writable, stub.base_url)
-        people = _people(settings)
-        with _serving(config) as url:
-            _browse(url, people, picks, _for(2 * _PAUSE_S))  # compiles the templates
-            idle, errors = _browse(url, people, picks, _for(bench.scaled(_IDLE_S, at_least=5)))
-        installation.submit(settings, bodies)
-        with _serving(config) as url:
-            late = _for(PATIENCE_S)
-            busy, more_errors = _browse(url, people, picks, lambda: stub.is_done() or late())
-            rate = count / stub.seconds()
-    check_paid_once(bench.writable, bodies)
-    work, errors = (
-        f"{_PEOPLE} signed-in users while the worker drains {count:,}",
-        errors + more_errors,
-    )
-    figure = f"{len(errors)} in {len(idle) + len(busy):,} requests"
+    people = _people(installation.settings_for(bench.writable, installation.UNUSED_GATEWAY))
+    browse = partial(_browse, people, picks_from(bench.writable, 1000))
+    with _payops(bench, installation.UNUSED_GATEWAY, *_SERVE, "--no-worker") as url:
+        browse(url, _for(2 * _PAUSE_S))  # compiles the templates
+        idle, errors = browse(url, _for(bench.scaled(_IDLE_S, at_least=5)))
+        with _backlog(bench, count) as (stub, is_over), _payops(bench, stub.base_url, "worker"):
+            apart, more_errors = browse(url, is_over)
+    with _backlog(bench, count) as (stub, is_over), _payops(bench, stub.base_url, *_SERVE) as url:
+        together, last_errors = browse(url, is_over)
+    errors += more_errors + last_errors
+    work = f"{_PEOPLE} signed-in users while the worker drains {count:,}"
+    figure = f"{len(errors)} in {len(idle + apart + together):,} requests"
     yield Row(work, "no error", ", ".join([figure, *sorted(set(errors))]), "", not errors)
-    p95, usual = (quantiles(times, n=20)[-1] for times in (busy, idle))
-    yield at_most(5, "… their p95", "idle", f"{p95:.0f} ms against {usual:.0f} ms", p95 / usual)
-    yield Row("… sends meanwhile", "", f"{rate:,.0f}/s")
+    for name, busy in (("`payops serve` alone", together), ("`payops worker` apart", apart)):
+        p95, usual = (quantiles(times, n=20)[-1] for times in (busy, idle))
+        figure = f"{p95:.0f} ms against {usual:.0f} ms"
+        yield at_most(5, f"… their p95, {name}", "idle", figure, p95 / usual)
+
+
+@contextmanager
+def _backlog(bench, count):
+    """Gives the gateway, and a test of whether it has been sent everything."""
+    bodies, is_late = installation.withdrawals(count), _for(PATIENCE_S)
+    with stub_gateway(count) as stub:
+        installation.submit(installation.settings_for(bench.writable, stub.base_url), bodies)
+        yield stub, lambda: stub.is_done() or is_late()
+    check_paid_once(bench.writable, bodies)
 
 
 def _people(settings):
@@ -63,11 +69,13 @@ def _people(settings):
 
 
 @contextmanager
-def _serving(config):
+def _payops(bench, base_url, *command):
+    """Gives the last word of its greeting, which for a server is its address."""
+    config = installation.write_config(bench.scratch, bench.writable, base_url)
     with (
-        config.with_name("serve.log").open("a") as log,
+        config.with_name("payops.log").open("a") as log,
         subprocess.Popen(
-            [sys.executable, "-c", PAYOPS, "serve", "--port", "0"],
+            [sys.executable, "-c", PAYOPS, *command],
             cwd=ROOT,
             env=os.environ | {"PAYOPS_CONFIG": str(config)},
             stdout=subprocess.PIPE,
@@ -86,7 +94,7 @@ def _for(seconds):
     return lambda: time.monotonic() > end
 
 
-def _browse(url, people, picks, is_over):
+def _browse(people, picks, url, is_over):
     """Gives each request's milliseconds, and what went wrong."""
     times, errors = [], []
     options = {"base_url": url, "trust_env": False, "timeout": 30}
