@@ -77,7 +77,6 @@ def open_stage(behind_s: float = 0) -> Iterator[Stage]:
             name: _gateway(sandbox, stack.enter_context(SandboxServer(sandbox)))
             for name, sandbox in sandboxes.items()
         }
-        gateways["token"]["token_life_s"] = _TOKEN_LIFE_S
         settings = Settings(
             database_url=f"sqlite:///{folder}/demo.db",
             secret_key=secrets.token_urlsafe(32),

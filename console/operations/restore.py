@@ -24,7 +24,7 @@ from console.store.tables.operations import Operation
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
 from console.tracking.doubt import add_doubt
-from console.tracking.holds import place_hold
+from console.tracking.holds import granted_rules, place_hold
 from console.tracking.leases import break_lease
 from console.tracking.progress import advance, void_request
 from console.tracking.schedule import look_now
@@ -52,7 +52,7 @@ def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
             chunk = select(Operation).where(Operation.id.in_(ids[start : start + _CHUNK]))
             for operation in tx.scalars(chunk.order_by(Operation.id)).all():
                 doubted += operation.state in OPEN
-                _distrust(tx, operation, _rules_of(runtime, operation), By(actor.name))
+                _distrust(tx, operation, _rules_of(tx, runtime, operation), By(actor.name))
             tx.write_appended()
         for request in requests:
             close_request(tx, request, RequestStatus.VOID, void_code=Cause.RESTORED)
@@ -65,13 +65,13 @@ def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
         return Restored(doubted, len(requests))
 
 
-def _rules_of(runtime: Runtime, operation: Operation) -> Rules:
+def _rules_of(tx: Transaction, runtime: Runtime, operation: Operation) -> Rules:
     if operation.gateway not in runtime.gateways:
         raise ConfigError(
             f"The database has open operations at [gateways.{operation.gateway}], "
             "which the configuration lacks. Add it, then run this again."
         )
-    return runtime.gateways[operation.gateway].rules
+    return granted_rules(tx, runtime.gateways[operation.gateway])
 
 
 def _distrust(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
@@ -80,11 +80,10 @@ def _distrust(tx: Transaction, operation: Operation, rules: Rules, by: By) -> No
     if operation.state not in OPEN:
         return
     # A worker of the lost database may have been sending it until a moment ago.
-    health = health_of(tx, operation.gateway)
-    token_life_s = max(rules.token_life_s, health.token_life_s)
-    add_doubt(operation, health.key_id or rules.key_id, after(tx.now, rules.lease_s + token_life_s))
+    key_id = health_of(tx, operation.gateway).key_id or rules.key_id
+    add_doubt(operation, key_id, after(tx.now, rules.lease_s + rules.token_life_s))
     if operation.lease_until:
-        break_lease(tx, operation, rules, token_life_s)
+        break_lease(tx, operation, rules)
     # If it was first sent after the backup, its key is no older than the operation.
     operation.first_sent_at = operation.first_sent_at or operation.created_at
     operation.reserve_unconfirmed = (

@@ -9,6 +9,7 @@ from console.domain.guards import Situation
 from console.domain.rules import Rules
 from console.domain.states import Kind
 from console.gateway import Gateway
+from console.gateway.profile_auth import LoginScheme
 from console.runtime import Runtime
 from console.store.tables.control import GatewayHealth, Hold, HoldReason
 from console.store.transaction import Reading, Transaction
@@ -65,11 +66,13 @@ def remove_hold(tx: Transaction, hold: Hold) -> None:
 def granted_rules(reading: Reading, gateway: Gateway) -> Rules:
     """Its rules, with a token's life as the gateway really grants it."""
     rules = gateway.rules
-    if not rules.token_life_s:
+    if not isinstance(gateway.profile.auth, LoginScheme):
         return rules
     if gateway not in reading.info:
         health = reading.get(GatewayHealth, gateway.name)
-        life_s = max(rules.token_life_s, health.token_life_s if health else 0)
+        # The profile's figure is an assumption, and stands in only until a token has been seen.
+        seen_s = health.token_life_s if health else 0
+        life_s = max(seen_s or rules.token_life_s, gateway.settings.token_life_s or 0)
         reading.info[gateway] = replace(rules, token_life_s=life_s)
     granted: Rules = reading.info[gateway]
     return granted

@@ -13,6 +13,7 @@ from console.store.tables.history import Attempt, Purpose
 from console.store.tables.operations import Errand, Operation
 from console.store.transaction import Transaction
 from console.tracking.doubt import add_doubt
+from console.tracking.holds import granted_rules
 from console.tracking.progress import advance
 from console.tracking.schedule import look_now, poll_later
 from console.tracking.sends import retry_later
@@ -23,17 +24,17 @@ EXPIRED = select(Operation).where(
 )
 
 
-def expire_leases(tx: Transaction, gateway: Gateway, token_life_s: float) -> None:
+def expire_leases(tx: Transaction, gateway: Gateway) -> None:
     operations = tx.scalars(EXPIRED, {"gateway": gateway.name, "now": tx.now}).all()
     if not operations:
         return
     unanswered = _unanswered(tx, operations)
     for operation in sorted(operations, key=lambda operation: operation.id):
-        _break(tx, operation, unanswered[operation.id], gateway.rules, token_life_s)
+        _break(tx, operation, unanswered[operation.id], granted_rules(tx, gateway))
 
 
-def break_lease(tx: Transaction, operation: Operation, rules: Rules, token_life_s: float) -> None:
-    _break(tx, operation, _unanswered(tx, [operation])[operation.id], rules, token_life_s)
+def break_lease(tx: Transaction, operation: Operation, rules: Rules) -> None:
+    _break(tx, operation, _unanswered(tx, [operation])[operation.id], rules)
 
 
 def _unanswered(tx: Transaction, operations: Sequence[Operation]) -> dict[str, list[Attempt]]:
@@ -49,7 +50,6 @@ def _break(
     operation: Operation,
     unanswered: Sequence[Attempt],
     rules: Rules,
-    token_life_s: float,
 ) -> None:
     errand, lease_until = operation.errand, operation.lease_until or tx.now
     operation.errand = operation.lease_until = None
@@ -59,7 +59,7 @@ def _break(
         attempt.doubtful = attempt.purpose in (Purpose.SEND, Purpose.CANCEL)
         if attempt.purpose is Purpose.SEND:
             # A frozen worker may wake with a bearer token that the gateway still honours.
-            add_doubt(operation, attempt.key_id, after(lease_until, token_life_s))
+            add_doubt(operation, attempt.key_id, after(lease_until, rules.token_life_s))
     if errand is Errand.SEND:
         retry_later(tx, operation, rules, _NO_REPLY)
         poll_later(tx, operation, rules)

@@ -54,7 +54,7 @@ def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Claim]:
         health.key_id = gateway.rules.key_id
         health.token_life_s = max(health.token_life_s, turn.token_life_s)
         # First, so that a result that outran its lease is late whether or not anybody noticed.
-        expire_leases(tx, gateway, max(gateway.rules.token_life_s, health.token_life_s))
+        expire_leases(tx, gateway)
         if turn.results:
             _settle(tx, gateway, health, turn.results)
         return claim_due(tx, gateway, turn.slots)

@@ -122,3 +122,19 @@ def test_an_acknowledgement_after_we_closed_by_absence_is_a_conflict(world):
         "conflict",
         "found_after_close",
     )
+
+
+@pytest.mark.parametrize(("granted_s", "configured_s"), [(60, None), (7200, None), (60, 5000)])
+def test_the_wait_for_a_dead_workers_token_is_the_life_that_was_granted(
+    make_world, granted_s, configured_s
+):
+    world = make_world("token", gateway={"token_life_s": configured_s})
+    world.sandbox.settings.token_life_s = granted_s
+    world.paid()
+    operation = world.submit()
+    claim = claim_one(world)
+    world.restart()
+    outlive_lease(world)
+    take_turn(world.store, world.gateway, Turn())
+    waits_s = (world.get(operation).quiet_from - claim.lease_until).total_seconds()
+    assert waits_s == (configured_s or granted_s)
