@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from console.access.accounts import OPEN_REQUESTS, roles_of
 from console.domain.actors import Role
-from console.domain.refusals import NotFound
+from console.store.rows import existing
 from console.store.tables.access import ApiToken
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.people import Grant, Person
@@ -28,9 +28,7 @@ def everybody(reading: Reading) -> list[Entry]:
 
 
 def entry_of(reading: Reading, person_id: str) -> Entry:
-    person = reading.get(Person, person_id)
-    if person is None:
-        raise NotFound(person_id)
+    person = existing(reading, Person, person_id)
     return Entry(person, roles_of(reading, person))
 
 

@@ -12,9 +12,9 @@ from console.access.accounts import require_admin, require_collector
 from console.access.credentials import digest
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
-from console.domain.refusals import NotFound
 from console.domain.text import N_, InvalidInput
 from console.runtime import Runtime
+from console.store.rows import existing
 from console.store.tables.access import ApiToken
 from console.store.transaction import Transaction
 
@@ -54,7 +54,7 @@ def collect_token(runtime: Runtime, actor: Actor, token_id: str) -> tuple[str, s
     """A new token's name and secret, once, for the admin who asked."""
     with attempting(runtime.store, actor, "collect_token", token_id[:64]) as tx:
         require_admin(actor)
-        token = _existing(tx, token_id)
+        token = existing(tx, ApiToken, token_id)
         require_collector(actor, token.collector_id)
         record(tx, actor, "collect_token", token.id, name=token.name)
         return token.name, give_secret(token)
@@ -63,7 +63,7 @@ def collect_token(runtime: Runtime, actor: Actor, token_id: str) -> tuple[str, s
 def revoke_token(runtime: Runtime, actor: Actor, token_id: str) -> None:
     with attempting(runtime.store, actor, "revoke_token", token_id[:64]) as tx:
         require_admin(actor)
-        token = _existing(tx, token_id)
+        token = existing(tx, ApiToken, token_id)
         if token.revoked_at is None:
             token.revoked_at, token.collector_id = tx.now, None
             record(tx, actor, "revoke_token", token.id, name=token.name)
@@ -100,10 +100,3 @@ def give_secret(token: ApiToken) -> str:
     secret = f"payops_{secrets.token_hex(32)}"
     token.digest, token.collector_id = digest(secret), None
     return secret
-
-
-def _existing(tx: Transaction, token_id: str) -> ApiToken:
-    token = tx.get(ApiToken, token_id)
-    if token is None:
-        raise NotFound(token_id)
-    return token

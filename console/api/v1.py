@@ -18,6 +18,8 @@ from console.operations import intake, reserves
 from console.operations.envelope import BodyTooLarge, Envelope
 from console.reports import listing
 from console.store.changes import By
+from console.store.rows import existing
+from console.store.tables.operations import Operation
 
 blueprint = Blueprint("api", __name__)
 # The application's own handler calls this, also for a path or method that no route has.
@@ -39,7 +41,7 @@ def submit_operation(token: Token, body: Envelope) -> Response:
 def get_operation(token: Token, id: str) -> Response:
     """Read an operation."""
     with runtime().store.read() as reading:
-        return _json(describe(runtime().settings, listing.find_operation(reading, id)))
+        return _json(describe(runtime().settings, existing(reading, Operation, id)))
 
 
 def list_operations(token: Token, query: schemas.OperationsQuery) -> Response:

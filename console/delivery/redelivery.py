@@ -3,9 +3,10 @@
 from console.audit.record import attempting, record
 from console.delivery.pushes import pushes_of
 from console.domain.actors import Actor
-from console.domain.refusals import NotFound, Refused, refusal, role_refusal
+from console.domain.refusals import Refused, refusal, role_refusal
 from console.domain.text import N_
 from console.runtime import Runtime
+from console.store.rows import existing
 from console.store.tables.operations import Operation
 
 _WRONG_ROLE = role_refusal(N_("Only support and finance can redeliver events."))
@@ -14,11 +15,8 @@ _NOTHING = refusal("nothing_to_redeliver", N_("This address has no events of thi
 
 def redeliver(runtime: Runtime, actor: Actor, operation_id: str, endpoint: str) -> None:
     """If one waits, it is tried now. If none does, all go again, in order and with the same ids."""
-    if not operation_id.isprintable():
-        raise NotFound(operation_id)
     with attempting(runtime.store, actor, "redeliver", operation_id) as tx:
-        if tx.get(Operation, operation_id) is None:
-            raise NotFound(operation_id)
+        existing(tx, Operation, operation_id)
         if not actor.may_act:
             raise Refused(_WRONG_ROLE)
         pushes = pushes_of(tx, endpoint, {operation_id})

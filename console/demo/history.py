@@ -12,6 +12,8 @@ from console.domain.states import Kind, State
 from console.operations import actions, decisions, reserves
 from console.operations.intake import Submission, submit
 from console.store.changes import By
+from console.store.rows import existing
+from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.operations import Operation
 from console.worker.worker import Worker
 
@@ -128,6 +130,6 @@ class _Past:
     def _approve(self, done: actions.Done) -> None:
         request_id = done.approval_id or ""
         with self._runtime.store.read() as reading:
-            digest = digest_of(reading, decisions.load(reading, request_id))
+            digest = digest_of(reading, existing(reading, ApprovalRequest, request_id))
         approver = self._stage.team["finance1"].actor
         decisions.approve(self._runtime, approver, request_id, digest=digest)

@@ -12,7 +12,7 @@ from console.approvals.requests import Ask, open_request, refusal_for_want_of_ap
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.guards import Action, judge, refusal_of_outcome
-from console.domain.refusals import ALLOWED, STALE, Decision, NotFound, Refused, require
+from console.domain.refusals import ALLOWED, STALE, Decision, Refused, require
 from console.domain.states import GATEWAY_OUTCOMES, State
 from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
@@ -21,6 +21,7 @@ from console.operations import effects
 from console.operations.reserves import confirm
 from console.runtime import Runtime
 from console.store.changes import By, note
+from console.store.rows import existing
 from console.store.tables.approvals import Subject
 from console.store.tables.history import Happening
 from console.store.tables.operations import Operation
@@ -32,13 +33,6 @@ from console.tracking.holds import situation_at
 class Done:
     approval_id: str | None = None  # the request that it now waits for
     successor_id: str | None = None
-
-
-def load(reading: Reading, operation_id: str) -> Operation:
-    operation = reading.get(Operation, operation_id) if operation_id.isprintable() else None
-    if operation is None:
-        raise NotFound(operation_id)
-    return operation
 
 
 def approvals_needed(runtime: Runtime, action: Action, operation: Operation) -> int:
@@ -101,7 +95,7 @@ def _acting(
     runtime: Runtime, actor: Actor, action: Action, operation_id: str, version: int | None
 ) -> Iterator[_Acting]:
     with attempting(runtime.store, actor, action, operation_id) as tx:
-        operation = load(tx, operation_id)
+        operation = existing(tx, Operation, operation_id)
         require(decide(tx, runtime, actor, action, operation))
         if action is not Action.CHECK and version != operation.version:
             raise Refused(STALE)

@@ -18,6 +18,7 @@ from console.domain.refusals import (
 from console.domain.text import N_, InvalidInput
 from console.operations import decisions
 from console.runtime import Runtime
+from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, Subject
 
 # As many as a person can still read through before they sign.
@@ -72,5 +73,6 @@ def check_count(count: int) -> None:
 def _approve_one(runtime: Runtime, actor: Actor, request_id: str, digest: str) -> None:
     # The digest covers all that is judged here, so it cannot change before the approval.
     with attempting(runtime.store, actor, "approve", request_id) as tx:
-        require(refusal_among_several(runtime.policy, decisions.load(tx, request_id)) or ALLOWED)
+        request = existing(tx, ApprovalRequest, request_id)
+        require(refusal_among_several(runtime.policy, request) or ALLOWED)
     decisions.approve(runtime, actor, request_id, digest=digest)

@@ -12,7 +12,6 @@ from console.domain.refusals import (
     ALLOWED,
     STALE,
     Decision,
-    NotFound,
     Refused,
     require,
     role_refusal,
@@ -23,17 +22,11 @@ from console.operations import effects
 from console.operations.bulk import runs
 from console.runtime import Runtime
 from console.store.changes import By
+from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading, Transaction
 from console.tracking.holds import situation_at
-
-
-def load(reading: Reading, request_id: str) -> ApprovalRequest:
-    request = reading.get(ApprovalRequest, request_id) if request_id.isprintable() else None
-    if request is None:
-        raise NotFound(request_id)
-    return request
 
 
 def decide_approval(
@@ -57,7 +50,7 @@ def decide_withdrawal(actor: Actor, request: ApprovalRequest) -> Decision:
 def approve(runtime: Runtime, actor: Actor, request_id: str, *, digest: str) -> ApprovalRequest:
     """`digest` is that of the request as the approver saw it. The last approval carries it out."""
     with attempting(runtime.store, actor, "approve", request_id) as tx:
-        request = load(tx, request_id)
+        request = existing(tx, ApprovalRequest, request_id)
         require(decide_approval(tx, runtime, actor, request))
         if digest != digest_of(tx, request):
             raise Refused(STALE)
@@ -73,7 +66,7 @@ def approve(runtime: Runtime, actor: Actor, request_id: str, *, digest: str) -> 
 
 def reject(runtime: Runtime, actor: Actor, request_id: str, *, reason: str) -> ApprovalRequest:
     with attempting(runtime.store, actor, "reject", request_id) as tx:
-        request = load(tx, request_id)
+        request = existing(tx, ApprovalRequest, request_id)
         require(judge_rejection(runtime.policy, request, actor))
         reason = typed_text("reason", reason)
         end_request(tx, runtime, request, RequestStatus.REJECTED, by=actor.name, reason=reason)
@@ -83,7 +76,7 @@ def reject(runtime: Runtime, actor: Actor, request_id: str, *, reason: str) -> A
 
 def withdraw(runtime: Runtime, actor: Actor, request_id: str) -> ApprovalRequest:
     with attempting(runtime.store, actor, "withdraw", request_id) as tx:
-        request = load(tx, request_id)
+        request = existing(tx, ApprovalRequest, request_id)
         require(decide_withdrawal(actor, request))
         end_request(tx, runtime, request, RequestStatus.WITHDRAWN, by=actor.name)
         _record(tx, actor, "withdraw", request)

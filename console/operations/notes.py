@@ -9,8 +9,8 @@ from console.domain.masking import mask_text
 from console.domain.refusals import Refused, refusal, role_refusal
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
-from console.operations.actions import load
 from console.runtime import Runtime
+from console.store.rows import existing
 from console.store.tables.notes import Note, NoteKind
 from console.store.tables.operations import Operation
 from console.store.transaction import Transaction
@@ -54,7 +54,7 @@ def put_back(runtime: Runtime, actor: Actor, operation_id: str) -> None:
 
 
 def _load_for_support(tx: Transaction, actor: Actor, operation_id: str) -> Operation:
-    operation = load(tx, operation_id)
+    operation = existing(tx, Operation, operation_id)
     if not actor.may_act:
         raise Refused(NEEDS_SUPPORT)
     return operation

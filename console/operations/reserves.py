@@ -2,7 +2,7 @@
 
 from console.domain.causes import Cause
 from console.domain.guards import GATEWAY_MISSING
-from console.domain.refusals import NotFound, Refused, refusal
+from console.domain.refusals import Refused, refusal
 from console.domain.reserves import Reserve
 from console.domain.rules import Rules
 from console.domain.states import CLOSED, CancelState, Origin, State
@@ -10,6 +10,7 @@ from console.domain.text import N_
 from console.operations import effects
 from console.runtime import Runtime
 from console.store.changes import By, hold_reserve, move, note
+from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.history import Happening
 from console.store.tables.operations import Operation
@@ -28,9 +29,7 @@ _ALREADY_FUNDED = refusal(
 def answer(runtime: Runtime, operation_id: str, *, reserved: bool, by: By) -> Operation:
     """Repeating an answer changes nothing."""
     with runtime.store.write() as tx:
-        operation = tx.get(Operation, operation_id) if operation_id.isprintable() else None
-        if operation is None:
-            raise NotFound(operation_id)
+        operation = existing(tx, Operation, operation_id)
         if operation.gateway not in runtime.gateways:
             raise Refused(GATEWAY_MISSING)
         rules = runtime.gateways[operation.gateway].rules

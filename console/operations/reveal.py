@@ -10,9 +10,9 @@ from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.gateway.values import as_text, pick
 from console.gateway.verdicts import parse_reply
-from console.operations.actions import load
 from console.operations.notes import NEEDS_SUPPORT, leave_note
 from console.runtime import Runtime
+from console.store.rows import existing
 from console.store.tables.notes import NoteKind
 from console.store.tables.operations import Operation
 
@@ -40,7 +40,7 @@ def refusal_to_reveal(actor: Actor, operation: Operation) -> Refusal | None:
 def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) -> Revealed:
     """The data is returned only once the record of it has committed."""
     with attempting(runtime.store, actor, "reveal", operation_id) as tx:
-        operation = load(tx, operation_id)
+        operation = existing(tx, Operation, operation_id)
         require(refusal_to_reveal(actor, operation) or ALLOWED)
         known = filter(None, (operation.destination, operation.customer_document))
         reason = mask_text(typed_text("reason", reason), known)

@@ -16,7 +16,6 @@ from console.domain.refusals import (
     ALLOWED,
     STALE,
     Decision,
-    NotFound,
     Refusal,
     Refused,
     refusal,
@@ -30,6 +29,7 @@ from console.operations import effects
 from console.operations.bulk.guard import refusal_of_item
 from console.runtime import Runtime
 from console.store.changes import By
+from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import Operation
@@ -40,13 +40,6 @@ from console.tracking.holds import situation_at
 PREVIEW_LIFE_S = 2 * 3600
 NEED_A_REASON = (Action.CANCEL, Action.REISSUE)
 _EMPTY = refusal("run_empty", N_("No operation in this list allows this action."))
-
-
-def load(reading: Reading, run_id: str) -> BulkRun:
-    run = reading.get(BulkRun, run_id) if run_id.isprintable() else None
-    if run is None:
-        raise NotFound(run_id)
-    return run
 
 
 def ready_items(run_id: str) -> Select[BulkItem, Operation]:
@@ -90,7 +83,7 @@ def decide_start(reading: Reading, runtime: Runtime, actor: Actor, run: BulkRun)
 
 def start(runtime: Runtime, actor: Actor, run_id: str, *, reason: str) -> BulkRun:
     with attempting(runtime.store, actor, "bulk_start", run_id) as tx:
-        run = load(tx, run_id)
+        run = existing(tx, BulkRun, run_id)
         require(decide_start(tx, runtime, actor, run))
         reason = typed_text("reason", reason, required=run.action in NEED_A_REASON)
         run.reason = reason = _masked(tx, run, reason)
@@ -184,7 +177,7 @@ def decide_stop(actor: Actor, run: BulkRun) -> Decision:
 def stop(runtime: Runtime, actor: Actor, run_id: str) -> BulkRun:
     """Items already done stay done. The rest stay ready, untouched; a cancel lets go of them."""
     with attempting(runtime.store, actor, "bulk_stop", run_id) as tx:
-        run = load(tx, run_id)
+        run = existing(tx, BulkRun, run_id)
         require(decide_stop(actor, run))
         run.status, run.ended_at = RunStatus.STOPPED, tx.now
         if run.approval_id:

@@ -12,6 +12,8 @@ from console.domain.text import N_, InvalidInput
 from console.operations import actions
 from console.reports.approvals_cards import customer_of
 from console.reports.approvals_changes import current_values
+from console.store.rows import existing
+from console.store.tables.operations import Operation
 from console.web.context import actor, runtime
 from console.web.formatting import translate
 from console.web.pages.actions_outlook import outlook_of
@@ -93,7 +95,7 @@ def _page(
 ) -> Response:
     """Drawn from how things stand now, with whatever was typed."""
     with runtime().store.read() as reading:
-        operation = actions.load(reading, operation_id)
+        operation = existing(reading, Operation, operation_id)
         decision = actions.decide(reading, runtime(), actor(), action, operation)
         outlook = outlook_of(reading, runtime(), operation)
     gateway = runtime().gateways.get(operation.gateway)

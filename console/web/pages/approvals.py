@@ -12,7 +12,8 @@ from console.operations import decisions
 from console.operations.approve_several import refusal_among_several
 from console.reports.approvals import Part, count_of, page_of
 from console.reports.approvals_cards import cards_for
-from console.store.tables.approvals import RequestStatus
+from console.store.rows import existing
+from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
 from console.web.pages.actions_outlook import outlook_of
@@ -122,7 +123,7 @@ def _page(
     request_id: str, *, refused: Refusal | None = None, error: Message | None = None
 ) -> Response:
     with runtime().store.read() as reading:
-        asked = decisions.load(reading, request_id)
+        asked = existing(reading, ApprovalRequest, request_id)
         (card,) = cards_for(reading, runtime(), [asked])
         decision = decisions.decide_approval(reading, runtime(), actor(), asked)
         outlook = card.operation and outlook_of(reading, runtime(), card.operation)

@@ -17,7 +17,8 @@ from console.operations.bulk.preview import MAX_ITEMS, preview
 from console.reports.approvals_cards import customer_of
 from console.reports.bulk import ItemFilter, items_page, runs_page, still_unknown_ids, tally_of
 from console.reports.queue import matching_ids
-from console.store.tables.bulk import ItemStatus, RunStatus
+from console.store.rows import existing
+from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
 from console.web.context import actor, runtime
 from console.web.pages.actions_outlook import sends_are_held
 from console.web.pages.actions_status import status_of
@@ -74,7 +75,7 @@ def _chosen_ids() -> Iterator[str]:
             # One over the limit, so that too long a list is refused instead of cut short.
             yield from matching_ids(reading, filter_from(form), MAX_ITEMS + 1)
         elif form.get("scope") == "unknown_in_run":
-            yield from still_unknown_ids(reading, runs.load(reading, form.get("run", "")))
+            yield from still_unknown_ids(reading, existing(reading, BulkRun, form.get("run", "")))
         else:
             yield from form.getlist("ids")
 
@@ -89,7 +90,7 @@ def _page(run_id: str, *, refused: Refusal | None = None, error: Message | None 
     )
     position = max(-1, min(args.get("after", -1, type=int), MAX_ITEMS))
     with runtime().store.read() as reading:
-        run = runs.load(reading, run_id)
+        run = existing(reading, BulkRun, run_id)
         is_preview = run.status is RunStatus.PREVIEW
         tally = tally_of(reading, runtime(), run)
         items, next_after = items_page(reading, run, shown, position)

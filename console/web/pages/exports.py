@@ -2,9 +2,9 @@
 
 from flask import Blueprint, Response, request
 
-from console.domain.refusals import NotFound
 from console.reports.exports import bulk_rows, operation_rows
 from console.reports.period_approvals import open_between
+from console.store.rows import existing
 from console.store.tables.bulk import BulkRun
 from console.web.context import runtime
 from console.web.pages.exports_download import download
@@ -24,8 +24,7 @@ def operations() -> Response:
 @blueprint.get("/bulk/<run_id>.csv")
 def bulk(run_id: str) -> Response:
     with runtime().store.read() as reading:
-        if not run_id.isprintable() or reading.get(BulkRun, run_id) is None:
-            raise NotFound(run_id)
+        existing(reading, BulkRun, run_id)
     return download("bulk", bulk_sheet(bulk_rows(runtime().store, run_id)), subject_id=run_id)
 
 

@@ -9,12 +9,13 @@ from console.domain.guards import Action
 from console.domain.refusals import Refusal
 from console.domain.states import CLOSED, State
 from console.domain.text import InvalidInput
-from console.operations.actions import approvals_needed, decide, load
+from console.operations.actions import approvals_needed, decide
 from console.reports.operation import standing_of, surroundings_of
 from console.reports.timeline import timeline_of
 from console.reports.timeline_errors import platform_errors
 from console.reports.timeline_exchange import exchange_of
 from console.reports.timeline_problems import lay_out
+from console.store.rows import existing
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
@@ -37,7 +38,7 @@ def show(operation_id: str) -> Response:
 @blueprint.get("/operations/<operation_id>/attempts/<int(min=1):number>")
 def exchange(operation_id: str, number: int) -> Response:
     with runtime().store.read() as reading:
-        operation = load(reading, operation_id)
+        operation = existing(reading, Operation, operation_id)
         found = exchange_of(reading, operation, runtime().gateways.get(operation.gateway), number)
     if found is None:
         abort(404)
@@ -47,7 +48,7 @@ def exchange(operation_id: str, number: int) -> Response:
 def render_operation(operation_id: str, bad_note: InvalidInput | None = None) -> Response:
     person, hit = actor(), _number("attempt")
     with runtime().store.read() as reading:
-        operation = load(reading, operation_id)
+        operation = existing(reading, Operation, operation_id)
         gateway = runtime().gateways.get(operation.gateway)
         standing = standing_of(reading, runtime(), operation)
         around = surroundings_of(reading, runtime(), operation)
