@@ -12,6 +12,8 @@ from console.store.transaction import Reading, Transaction
 
 NOT_OPEN = refusal("request_closed", N_("This request is no longer open."))
 
+NEEDS_APPROVER = role_refusal(N_("Only an approver can decide on a request."))
+
 
 def counted(reading: Reading, policy: Policy, request: ApprovalRequest) -> list[Approval]:
     """For an open request: approvals of it as it stands, by people who may still give them."""
@@ -25,7 +27,7 @@ def counted(reading: Reading, policy: Policy, request: ApprovalRequest) -> list[
 
 def judge_rejection(policy: Policy, request: ApprovalRequest, actor: Actor) -> Decision:
     if actor.via is not Via.BROWSER or not actor.roles & policy.roles:
-        return role_refusal(N_("Only an approver can decide on a request."))
+        return NEEDS_APPROVER
     return ALLOWED if request.status is RequestStatus.OPEN else NOT_OPEN
 
 

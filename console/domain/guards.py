@@ -8,7 +8,7 @@ from enum import StrEnum
 from console.domain.absence import quiet_at
 from console.domain.actors import Actor, Role
 from console.domain.facts import Facts
-from console.domain.refusals import ALLOWED, Decision, Refusal, refusal, role_refusal
+from console.domain.refusals import ALLOWED, NEEDS_SUPPORT, Decision, Refusal, refusal, role_refusal
 from console.domain.rules import Rules
 from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, KeyState, Origin, State
 from console.domain.text import N_
@@ -46,7 +46,7 @@ def refusal_by_role(action: Action, actor: Actor, situation: Situation) -> Refus
         if not actor.roles & situation.approving_roles:
             return role_refusal(N_("Only an approver can record a reserve."))
     elif action is not Action.CHECK and not actor.may_act:
-        return role_refusal(N_("This needs the support or finance role."))
+        return NEEDS_SUPPORT
     return None
 
 
@@ -66,9 +66,7 @@ def refusal_to_carry_out(action: Action, operation: Facts, situation: Situation)
     if by_state := refusal_by_state(action, operation, situation.rules, situation.now):
         return by_state
     if situation.rules.observe:
-        return refusal(
-            "observe_mode", N_("This gateway is in observe mode: the console only reads from it.")
-        )
+        return OBSERVING
     if situation.restored and action is not Action.RECORD_RESERVE:
         return refusal(
             "restored", N_("The database was restored from a backup. Finance must resume first.")
@@ -102,6 +100,9 @@ def _refusal_by_other_request(action: Action, operation: Facts) -> Refusal | Non
 
 
 GATEWAY_MISSING = refusal("gateway_missing", N_("This gateway is no longer in the configuration."))
+OBSERVING = refusal(
+    "observe_mode", N_("This gateway is in observe mode: the console only reads from it.")
+)
 _CLOSED = refusal("closed", N_("It is already closed."))
 _IN_CONFLICT = refusal(
     "conflict", N_("The gateway contradicts our record. Record the outcome to settle it.")

@@ -32,6 +32,7 @@ def role_refusal(template: str, code: str = "role") -> Refusal:
 
 
 STALE = refusal("stale", N_("This changed after the page was drawn. Look again before you act."))
+NEEDS_SUPPORT = role_refusal(N_("This needs the support or finance role."))
 
 
 class Refused(Exception):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from console.approvals.votes import NEEDS_APPROVER
 from console.audit.record import attempting
 from console.domain.actors import Actor
 from console.domain.guards import Action
@@ -13,7 +14,6 @@ from console.domain.refusals import (
     Refused,
     refusal,
     require,
-    role_refusal,
 )
 from console.domain.text import N_, InvalidInput
 from console.operations import decisions
@@ -27,9 +27,7 @@ _GONE = refusal("not_found", N_("There is no such request."))
 
 
 def refusal_by_role(policy: Policy, actor: Actor) -> Refusal | None:
-    if actor.roles & policy.roles:
-        return None
-    return role_refusal(N_("Only an approver can decide on a request."))
+    return None if actor.roles & policy.roles else NEEDS_APPROVER
 
 
 def refusal_among_several(policy: Policy, request: ApprovalRequest) -> Refusal | None:

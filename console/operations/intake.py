@@ -9,6 +9,7 @@ from sqlalchemy import select
 from console.domain import strict_json
 from console.domain.causes import Cause
 from console.domain.clock import after
+from console.domain.guards import OBSERVING
 from console.domain.refusals import Refusal, Refused, refusal
 from console.domain.replies import Payment
 from console.domain.search_terms import normalize
@@ -40,9 +41,6 @@ _OTHER_KEY_ID = refusal(
 _OURS_ALREADY = refusal(
     "already_submitted",
     N_("This external_id was given to the console to send, so it cannot also be handed over."),
-)
-_OBSERVING = refusal(
-    "observe_mode", N_("This gateway is in observe mode: the console only reads from it.")
 )
 
 
@@ -90,7 +88,7 @@ def take_in(
         if existing := known.get((name, submission.kind, external_id)):
             outcome = _meet_again(tx, existing, submission, by, marks[existing.id])
         elif submission.sent is None and submission.gateway.rules.observe:
-            outcome = _OBSERVING
+            outcome = OBSERVING
         else:
             shared_id = any((name, kind, external_id) in known for kind in Kind)
             operation = _create(tx, runtime, submission, by, shared_id=shared_id)

@@ -6,7 +6,7 @@ from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.clock import after
 from console.domain.masking import mask_text
-from console.domain.refusals import Refused, refusal, role_refusal
+from console.domain.refusals import NEEDS_SUPPORT, Refused, refusal
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.runtime import Runtime
@@ -14,8 +14,6 @@ from console.store.rows import existing
 from console.store.tables.notes import Note, NoteKind
 from console.store.tables.operations import Operation
 from console.store.transaction import Transaction
-
-NEEDS_SUPPORT = role_refusal(N_("This needs the support or finance role."))
 
 _DOUBLE_CLICK_S = 10
 _TAKEN = refusal("taken", N_("Somebody else has taken this one. Look again before you act."))

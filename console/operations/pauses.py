@@ -5,7 +5,15 @@ from sqlalchemy import update
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, Role
 from console.domain.masking import mask_text
-from console.domain.refusals import ALLOWED, Decision, Refused, refusal, require, role_refusal
+from console.domain.refusals import (
+    ALLOWED,
+    NEEDS_SUPPORT,
+    Decision,
+    Refused,
+    refusal,
+    require,
+    role_refusal,
+)
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
@@ -18,7 +26,7 @@ from console.tracking.holds import all_holds, place_hold, remove_hold
 
 
 def decide_pause(actor: Actor) -> Decision:
-    return ALLOWED if actor.may_act else role_refusal(N_("This needs the support or finance role."))
+    return ALLOWED if actor.may_act else NEEDS_SUPPORT
 
 
 def decide_resume(actor: Actor, hold: Hold) -> Decision:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.masking import mask_text
-from console.domain.refusals import ALLOWED, Refusal, refusal, require
+from console.domain.refusals import ALLOWED, NEEDS_SUPPORT, Refusal, refusal, require
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.gateway.values import as_text, pick
 from console.gateway.verdicts import parse_reply
-from console.operations.notes import NEEDS_SUPPORT, leave_note
+from console.operations.notes import leave_note
 from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.notes import NoteKind

@@ -14,6 +14,7 @@ from console.domain.masking import mask_text
 from console.domain.policy import Policy
 from console.domain.refusals import (
     ALLOWED,
+    NEEDS_SUPPORT,
     STALE,
     Decision,
     Refusal,
@@ -168,7 +169,7 @@ def abandon(tx: Transaction, run_id: str) -> None:
 
 def decide_stop(actor: Actor, run: BulkRun) -> Decision:
     if not actor.may_act and actor.id != run.owner_id:
-        return role_refusal(N_("This needs the support or finance role."))
+        return NEEDS_SUPPORT
     if run.status is not RunStatus.RUNNING:
         return refusal("run_not_running", N_("This run is not running."))
     return ALLOWED
