@@ -281,6 +281,19 @@ def upgrade() -> None:
         postgresql_where=sa.text("urgency >= 0"),
     )
     op.create_index(
+        "reserves",
+        "operations",
+        [
+            "currency",
+            "reserve_held_at",
+            "reserve_settled_at",
+            "reserve_settled_as",
+            "reserve",
+            "amount_minor",
+        ],
+        unique=False,
+    )
+    op.create_index(
         "revisited",
         "operations",
         ["id"],
