@@ -62,8 +62,7 @@ def leave_note(
     tx: Transaction, operation: Operation, actor: Actor, kind: NoteKind, text: str | None = None
 ) -> bool:
     """False if it only repeats the one that was left a moment ago."""
-    known = filter(None, (operation.destination, operation.customer_document))
-    text = text and mask_text(text, known)
+    text = text and mask_text(text, operation.personal_values)
     newest_first = (
         select(Note).where(Note.operation_id == operation.id).order_by(Note.number.desc())
     )

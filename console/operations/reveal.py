@@ -42,8 +42,7 @@ def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) ->
     with attempting(runtime.store, actor, "reveal", operation_id) as tx:
         operation = existing(tx, Operation, operation_id)
         require(refusal_to_reveal(actor, operation) or ALLOWED)
-        known = filter(None, (operation.destination, operation.customer_document))
-        reason = mask_text(typed_text("reason", reason), known)
+        reason = mask_text(typed_text("reason", reason), operation.personal_values)
         leave_note(tx, operation, actor, NoteKind.REVEALED, reason)
         record(tx, actor, "reveal", operation.id, reason=reason)
     return _personal_data(runtime, operation)
