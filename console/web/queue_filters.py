@@ -1,22 +1,19 @@
 """A list's filter, as it is written in an address or a form."""
 
 from collections.abc import Mapping
-from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from typing import TypeVar
-
-from flask_babel import get_timezone
 
 from console.domain.money import parse_typed_amount
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.reports.queue import UNASSIGNED, QueueFilter, Tab
 from console.web.context import actor
+from console.web.days import day_range
 
 FIELDS = ("tab", "gateway", "kind", "cause", "min", "max", "from", "to", "assignee")
 
 _MAX_NAME_LENGTH = 128
-_YEARS = range(2000, 2200)
 _NOT_OFFERED = N_("Choose one of the options in the list.")
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
@@ -27,14 +24,11 @@ def filter_fields(args: Mapping[str, str]) -> dict[str, str]:
 
 
 def filter_from(args: Mapping[str, str]) -> QueueFilter:
-    """Dates are whole days in the console's time zone, and both ends are included."""
     given = filter_fields(args)
     least, most = _amount(given, "min"), _amount(given, "max")
     if least is not None and most is not None and most < least:
         raise InvalidInput("max", N_("This is below the smallest amount."))
-    first, last = _day(given, "from"), _day(given, "to")
-    if first and last and last < first:
-        raise InvalidInput("to", N_("This is before the first day."))
+    start, end = day_range(given)
     return QueueFilter(
         tab=_choice(given, "tab", Tab) or Tab.ATTENTION,
         gateway=_name(given, "gateway"),
@@ -42,8 +36,8 @@ def filter_from(args: Mapping[str, str]) -> QueueFilter:
         cause=_name(given, "cause"),
         min_minor=least,
         max_minor=most,
-        created_from=first,
-        created_before=last and last + timedelta(days=1),
+        created_from=start,
+        created_before=end,
         assignee=_assignee(given.get("assignee")),
     )
 
@@ -66,18 +60,6 @@ def _amount(given: Mapping[str, str], field: str) -> int | None:
     if field not in given:
         return None
     return parse_typed_amount(given[field], field=field, allow_zero=True)
-
-
-def _day(given: Mapping[str, str], field: str) -> datetime | None:
-    if field not in given:
-        return None
-    try:
-        day = date.fromisoformat(given[field])
-    except ValueError:
-        day = date.min
-    if day.year not in _YEARS:
-        raise InvalidInput(field, N_("This is not a date. Write it as in 2026-03-31."))
-    return datetime.combine(day, time.min, get_timezone())
 
 
 def _assignee(choice: str | None) -> str | None:

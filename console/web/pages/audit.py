@@ -13,10 +13,10 @@ from console.reports.exports import BATCH, in_batches
 from console.reports.spreadsheet import Cell
 from console.store.transaction import Reading
 from console.web.context import runtime
+from console.web.days import day_range
 from console.web.pages import audit_words
 from console.web.pages.audit_refusals import refusal_label
 from console.web.pages.exports_download import download
-from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
 
 blueprint = Blueprint("audit", __name__)
@@ -71,14 +71,14 @@ def _filter(fields: dict[str, str]) -> AuditFilter:
             raise InvalidInput(name, N_("This is too long, or has control characters."))
     if fields.get("refused", "1") != "1":
         raise InvalidInput("refused", N_("Choose one of the options in the list."))
-    days = filter_from(fields)
+    start, end = day_range(fields)
     return AuditFilter(
         person=fields.get("person", ""),
         action=fields.get("action", ""),
         refused="refused" in fields,
         subject=fields.get("subject", ""),
-        start=days.created_from,
-        end=days.created_before,
+        start=start,
+        end=end,
     )
 
 

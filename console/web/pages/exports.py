@@ -7,6 +7,7 @@ from console.reports.period_approvals import open_between
 from console.store.rows import existing
 from console.store.tables.bulk import BulkRun
 from console.web.context import runtime
+from console.web.days import day_range
 from console.web.pages.exports_download import download
 from console.web.pages.exports_rows import bulk_sheet, operations_sheet
 from console.web.pages.period_words import approvals_sheet
@@ -31,6 +32,5 @@ def bulk(run_id: str) -> Response:
 @blueprint.get("/approvals.csv")
 def approvals() -> Response:
     fields = {name: text for name in ("from", "to") if (text := request.args.get(name))}
-    days = filter_from(fields)
-    sheet = approvals_sheet(open_between(days.created_from, days.created_before))
+    sheet = approvals_sheet(open_between(*day_range(fields)))
     return download("approvals", sheet, fields)

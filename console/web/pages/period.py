@@ -1,7 +1,7 @@
 """/reports/period, and its export."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from flask import Blueprint, Response, request
 from flask_babel import get_timezone
@@ -14,15 +14,14 @@ from console.reports.period import reserves_between
 from console.reports.period_approvals import open_between, requests_after
 from console.reports.spreadsheet import Cell
 from console.web.context import runtime
+from console.web.days import DAY, require_order, start_of_day
 from console.web.pages import period_words
 from console.web.pages.exports_download import download
-from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
 
 blueprint = Blueprint("period", __name__)
 
 PAGE_SIZE = 500
-_DAY = timedelta(days=1)
 
 
 @blueprint.get("/reports/period")
@@ -39,7 +38,7 @@ def index() -> Response:
         fields=fields,
         start=start,
         end=end,
-        last_day=end - _DAY,
+        last_day=end - DAY,
         now=reading.now,
         zone=runtime().settings.time_zone,
         reserves=reserves,
@@ -59,14 +58,12 @@ def export() -> Response:
 def _period() -> tuple[dict[str, str], datetime, datetime]:
     """Unless told otherwise: up to today, from the first of that month."""
     today = runtime().store.clock().astimezone(get_timezone()).date()
-    last = request.args.get("to", "").strip() or today.isoformat()
-    end = filter_from({"to": last}).created_before
-    assert end
-    first = request.args.get("from", "").strip() or f"{end - _DAY:%Y-%m}-01"
-    fields = {"from": first, "to": last}
-    start = filter_from(fields).created_from
-    assert start
-    return fields, start, end
+    to = request.args.get("to", "").strip() or today.isoformat()
+    last = start_of_day("to", to)
+    since = request.args.get("from", "").strip() or f"{last:%Y-%m}-01"
+    first = start_of_day("from", since)
+    require_order(first, last)
+    return {"from": since, "to": to}, first, last + DAY
 
 
 def _sheet(start: datetime, end: datetime) -> Iterator[list[Cell]]:
@@ -74,7 +71,7 @@ def _sheet(start: datetime, end: datetime) -> Iterator[list[Cell]]:
         reserves, chain_head = reserves_between(reading, start, end), head(reading)
     yield [_("Period report")]
     yield [_("From"), start.date()]
-    yield [_("To"), (end - _DAY).date()]
+    yield [_("To"), (end - DAY).date()]
     yield [_("Time zone"), runtime().settings.time_zone]
     yield [_("Drawn up on"), reading.now]
     yield [_("Head of the audit chain"), str(chain_head)]
