@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 from console.access.throttle import THROTTLED
 from console.domain.refusals import Refused
-from console.domain.text import InvalidInput, Message
+from console.domain.text import N_, InvalidInput, Message
+
+NOT_OFFERED = N_("Choose one of the options in the list.")
+BROKEN_LINK = N_("This link is broken. Start from the first page.")
 
 
 class FormErrors:

@@ -10,11 +10,11 @@ from console.domain.text import N_, InvalidInput
 from console.reports.queue import UNASSIGNED, QueueFilter, Tab
 from console.web.context import actor
 from console.web.days import day_range
+from console.web.form_errors import NOT_OFFERED
 
 FIELDS = ("tab", "gateway", "kind", "cause", "min", "max", "from", "to", "assignee")
 
 _MAX_NAME_LENGTH = 128
-_NOT_OFFERED = N_("Choose one of the options in the list.")
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
@@ -46,13 +46,13 @@ def _choice(given: Mapping[str, str], field: str, options: type[_Choice]) -> _Ch
     try:
         return options(given[field]) if field in given else None
     except ValueError:
-        raise InvalidInput(field, _NOT_OFFERED) from None
+        raise InvalidInput(field, NOT_OFFERED) from None
 
 
 def _name(given: Mapping[str, str], field: str) -> str | None:
     name = given.get(field)
     if name and (len(name) > _MAX_NAME_LENGTH or not name.isprintable()):
-        raise InvalidInput(field, _NOT_OFFERED)
+        raise InvalidInput(field, NOT_OFFERED)
     return name
 
 
@@ -64,5 +64,5 @@ def _amount(given: Mapping[str, str], field: str) -> int | None:
 
 def _assignee(choice: str | None) -> str | None:
     if choice not in (None, "mine", UNASSIGNED):
-        raise InvalidInput("assignee", _NOT_OFFERED)
+        raise InvalidInput("assignee", NOT_OFFERED)
     return actor().id if choice == "mine" else choice

@@ -14,6 +14,7 @@ from console.reports.spreadsheet import Cell
 from console.store.transaction import Reading
 from console.web.context import runtime
 from console.web.days import day_range
+from console.web.form_errors import BROKEN_LINK, NOT_OFFERED
 from console.web.pages import audit_words
 from console.web.pages.audit_refusals import refusal_label
 from console.web.pages.exports_download import download
@@ -30,7 +31,7 @@ _MAX_LENGTH = 320
 def index() -> Response:
     fields, before = _fields(), request.args.get("before", "")
     if not re.fullmatch(r"[0-9]{0,18}", before):
-        raise InvalidInput("before", N_("This link is broken. Start from the first page."))
+        raise InvalidInput("before", BROKEN_LINK)
     errors, lines = {}, []
     with runtime().store.read() as reading:
         try:
@@ -70,7 +71,7 @@ def _filter(fields: dict[str, str]) -> AuditFilter:
         if len(text) > _MAX_LENGTH or not text.isprintable():
             raise InvalidInput(name, N_("This is too long, or has control characters."))
     if fields.get("refused", "1") != "1":
-        raise InvalidInput("refused", N_("Choose one of the options in the list."))
+        raise InvalidInput("refused", NOT_OFFERED)
     start, end = day_range(fields)
     return AuditFilter(
         person=fields.get("person", ""),

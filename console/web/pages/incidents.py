@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, request
 
 from console.domain.refusals import Refusal
-from console.domain.text import N_, InvalidInput
+from console.domain.text import InvalidInput
 from console.domain.typed_text import MAX_TEXT_LENGTH
 from console.operations.pauses import decide_resume
 from console.reports.incidents import standings
@@ -12,6 +12,7 @@ from console.reports.queue import NO_CAUSE
 from console.store.tables.control import Hold
 from console.tracking.holds import all_holds
 from console.web.context import actor, runtime
+from console.web.form_errors import NOT_OFFERED
 from console.web.pages.exports_download import download
 from console.web.pages.incidents_summary import incidents_sheet, support_summary
 from console.web.rendering import render_page
@@ -23,7 +24,7 @@ blueprint = Blueprint("incidents", __name__)
 def index() -> Response:
     window = request.args.get("window") or "1h"
     if window not in WINDOWS:
-        raise InvalidInput("window", N_("Choose one of the options in the list."))
+        raise InvalidInput("window", NOT_OFFERED)
     return incidents_page(window)
 
 

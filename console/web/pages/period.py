@@ -9,12 +9,13 @@ from flask_babel import gettext as _
 
 from console.audit.chain import head
 from console.domain.money import from_minor
-from console.domain.text import N_, InvalidInput
+from console.domain.text import InvalidInput
 from console.reports.period import reserves_between
 from console.reports.period_approvals import open_between, requests_after
 from console.reports.spreadsheet import Cell
 from console.web.context import runtime
 from console.web.days import DAY, require_order, start_of_day
+from console.web.form_errors import BROKEN_LINK
 from console.web.pages import period_words
 from console.web.pages.exports_download import download
 from console.web.rendering import render_page
@@ -29,7 +30,7 @@ def index() -> Response:
     fields, start, end = _period()
     after = request.args.get("after", "")
     if not after.isprintable():
-        raise InvalidInput("after", N_("This link is broken. Start from the first page."))
+        raise InvalidInput("after", BROKEN_LINK)
     with runtime().store.read() as reading:
         reserves, chain_head = reserves_between(reading, start, end), head(reading)
         requests = requests_after(reading, open_between(start, end), after, PAGE_SIZE + 1)
