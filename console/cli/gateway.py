@@ -2,12 +2,12 @@
 
 import asyncio
 import codecs
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 from console.config import Settings, load_settings
+from console.domain.clock import system_clock
 from console.domain.text import InvalidInput
 from console.gateway import Gateway, GatewayClient
 from console.gateway.check import check_gateway
@@ -69,7 +69,7 @@ def _explain(gateway: Gateway) -> None:
     if not isinstance(scheme, HmacScheme):
         click.echo(f"This profile signs nothing. It sends {', '.join(scheme.headers)}.\n")
         return
-    for label, text in explain(gateway, scheme, datetime.now(UTC)):
+    for label, text in explain(gateway, scheme, system_clock()):
         click.echo(f"String to sign for {label}\n\n{text}\n")
     click.echo(f"HMAC-{scheme.algorithm.upper()} in {scheme.encoding}, sent as:")
     click.echo("".join(f"  {name}: {template}\n" for name, template in scheme.headers.items()))
@@ -88,7 +88,7 @@ def _compare(gateway: Gateway, path: Path) -> list[Finding]:
 
 async def _ask(gateway: Gateway) -> list[Finding]:
     async with GatewayClient(gateway) as client:
-        findings = check_gateway(client, lambda: datetime.now(UTC))
+        findings = check_gateway(client, system_clock)
         return [_show(finding) async for finding in findings]
 
 

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from random import Random, SystemRandom
 from typing import Self
 
 import httpx
 
 from console.domain.causes import Cause
-from console.domain.clock import Clock
+from console.domain.clock import Clock, system_clock
 from console.domain.replies import Reply, Verdict
 from console.gateway.auth import Authenticator, Credential, HmacAuthenticator, StaticAuthenticator
 from console.gateway.connections import Connections
@@ -28,11 +28,6 @@ from console.gateway.wire import (
 )
 
 
-
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
 class GatewayClient:
     """Use it within one event loop. Any number of calls may be open at once."""
 
@@ -40,7 +35,7 @@ class GatewayClient:
         self,
         gateway: Gateway,
         *,
-        clock: Clock = _now,
+        clock: Clock = system_clock,
         random: Random | None = None,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
@@ -77,7 +72,9 @@ class GatewayClient:
         No byte of the request leaves at or after `not_after`.
         """
         if request.call.has_effect and self.gateway.rules.observe:
-            return Reply(Verdict.NOT_SENT, cause=Cause.OBSERVE_MODE, error="observe mode only reads")
+            return Reply(
+                Verdict.NOT_SENT, cause=Cause.OBSERVE_MODE, error="observe mode only reads"
+            )
         started = self._clock()
         allowed_s = self.gateway.rules.timeout_s
         if not_after is not None:
