@@ -121,8 +121,9 @@ def _carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest, by: 
             effects.cancel(tx, operation, rules, by)
         elif request.action == Action.RECORD_OUTCOME:
             effects.record_outcome(tx, operation, rules, by)
+        elif request.payload is None:
+            raise RuntimeError(f"{request.id} asks for a reissue without a body")
         else:
-            assert request.payload is not None
             effects.reissue(tx, runtime, operation, request.payload, by)
 
 

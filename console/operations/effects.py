@@ -56,7 +56,8 @@ def cancel(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
 def successor_body(
     tx: Transaction, gateway: Gateway, operation: Operation, changes: Mapping[str, str]
 ) -> bytes:
-    assert operation.body is not None  # the guard has checked
+    if operation.body is None:
+        raise RuntimeError(f"{operation.id} passed the guard to reissue without a body")
     external_id = f"{_ID_PREFIX[operation.kind]}_{tx.new_uuid()}"
     return gateway.reissue_body(operation.kind, operation.body, external_id, changes)
 
