@@ -1,4 +1,4 @@
-"""Pages, commands and chores join in by being a module of their package."""
+"""Pages, commands and chores join in by being a module of their package, at any depth."""
 
 import importlib
 import pkgutil
@@ -8,9 +8,8 @@ from typing import Any
 
 def modules_of(package: str) -> list[ModuleType]:
     path = importlib.import_module(package).__path__
-    return [
-        importlib.import_module(f"{package}.{module.name}") for module in pkgutil.iter_modules(path)
-    ]
+    found = pkgutil.walk_packages(path, f"{package}.")
+    return [importlib.import_module(module.name) for module in found]
 
 
 def members_named(name: str, package: str) -> list[Any]:

@@ -14,6 +14,7 @@ from console.store.store import StoreUnavailable
 from console.web.formatting import translate
 from console.web.gate import User
 from console.web.security import MAX_FORM_BYTES, NotText
+from console.web.statuses import status_of
 from console.web.tracing import trace_id
 
 _log = structlog.get_logger()
@@ -81,7 +82,7 @@ def _answer(error: Exception) -> ResponseReturnValue:
 def _classify(error: Exception) -> _Failure:
     match error:
         case Refused(refusal=why):
-            return _Failure(403 if why.of_role else 409, why.message)
+            return _Failure(status_of(why), why.message)
         case InvalidInput():
             return _Failure(422, f"{error.field}: {translate(error.message)}")
         case NotFound():

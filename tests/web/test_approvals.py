@@ -6,7 +6,7 @@ from sqlalchemy import event, select
 
 from console.approvals.requests import Ask, open_request
 from console.store.tables.approvals import Approval, ApprovalRequest, Subject
-from console.web.pages import approvals
+from console.web.pages.approvals import views as approvals
 from tests.support.forms import forms, send, words
 from tests.support.web import signed_in
 from tests.support.world import CPF

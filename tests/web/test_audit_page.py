@@ -8,7 +8,7 @@ import console
 from console.audit.record import record
 from console.domain.guards import Action
 from console.domain.refusals import Refused
-from console.web.pages.audit_refusals import REFUSALS
+from console.web.pages.audit.refusals import REFUSALS
 from tests.support.sheets import records_of
 from tests.support.web import signed_in
 

@@ -1,1 +1,1 @@
-"""Each module here with a `blueprint` is a group of pages."""
+"""Each module here or below with a `blueprint` is a group of pages."""

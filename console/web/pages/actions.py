@@ -17,8 +17,8 @@ from console.store.tables.operations import Operation
 from console.web.context import actor, runtime
 from console.web.formatting import translate
 from console.web.pages.actions_outlook import outlook_of
-from console.web.pages.actions_status import status_of
 from console.web.rendering import render_page
+from console.web.statuses import status_of
 
 blueprint = Blueprint("actions", __name__, url_prefix="/operations/<operation_id>")
 

@@ -21,9 +21,9 @@ from console.store.rows import existing
 from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
 from console.web.context import actor, runtime
 from console.web.pages.actions_outlook import sends_are_held
-from console.web.pages.actions_status import status_of
 from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
+from console.web.statuses import status_of
 
 blueprint = Blueprint("bulk", __name__, url_prefix="/bulk")
 

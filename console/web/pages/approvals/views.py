@@ -17,8 +17,8 @@ from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
 from console.web.pages.actions_outlook import outlook_of
-from console.web.pages.actions_status import status_of
 from console.web.rendering import render_page
+from console.web.statuses import status_of
 
 blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
 

@@ -4,7 +4,7 @@ from flask import request
 
 from console.domain.refusals import Refusal
 
-_STOP_POLLING = 286  # htmx's
+STOP_POLLING = 286  # htmx's
 
 
 def status_of(refused: Refusal | None = None, error: object = None, *, live: bool = True) -> int:
@@ -12,4 +12,4 @@ def status_of(refused: Refusal | None = None, error: object = None, *, live: boo
         return 403 if refused.of_role else 409
     if error:
         return 422
-    return _STOP_POLLING if not live and "PayOps-Poll" in request.headers else 200
+    return STOP_POLLING if not live and "PayOps-Poll" in request.headers else 200

@@ -15,9 +15,9 @@ from console.reports.period_approvals import open_between, requests_after
 from console.reports.spreadsheet import Cell
 from console.web.context import runtime
 from console.web.days import DAY, require_order, start_of_day
+from console.web.download import download
 from console.web.form_errors import BROKEN_LINK
-from console.web.pages import period_words
-from console.web.pages.exports_download import download
+from console.web.pages.period import words
 from console.web.rendering import render_page
 
 blueprint = Blueprint("period", __name__)
@@ -46,7 +46,7 @@ def index() -> Response:
         requests=requests[:PAGE_SIZE],
         next_after=requests[PAGE_SIZE - 1].request.id if len(requests) > PAGE_SIZE else None,
         head=chain_head,
-        words=period_words,
+        words=words,
     )
 
 
@@ -80,8 +80,8 @@ def _sheet(start: datetime, end: datetime) -> Iterator[list[Cell]]:
     yield [_("Reserves"), _("Currency"), _("Operations"), _("Amount")]
     for currency, figures in reserves.items():
         difference = (_("Difference (zero if they add up)"), figures.difference)
-        lines = period_words.reserve_lines(figures)
-        for label, total in (*lines, difference, *period_words.lines_beside(figures)):
+        lines = words.reserve_lines(figures)
+        for label, total in (*lines, difference, *words.lines_beside(figures)):
             yield [label, currency, total.count, from_minor(total.amount_minor)]
     yield []
-    yield from period_words.approvals_sheet(open_between(start, end))
+    yield from words.approvals_sheet(open_between(start, end))

@@ -18,7 +18,7 @@ from console.store.transaction import Reading
 from console.web.context import runtime
 from console.web.formatting import exact_time, money, translate
 from console.web.labels import ROLE_LABELS, STATE_LABELS
-from console.web.pages.audit_words import action_label
+from console.web.pages.audit.words import action_label
 
 STATUSES = {
     RequestStatus.OPEN: N_("Open"),

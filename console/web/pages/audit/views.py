@@ -14,10 +14,10 @@ from console.reports.spreadsheet import Cell
 from console.store.transaction import Reading
 from console.web.context import runtime
 from console.web.days import day_range
+from console.web.download import download
 from console.web.form_errors import BROKEN_LINK, NOT_OFFERED
-from console.web.pages import audit_words
-from console.web.pages.audit_refusals import refusal_label
-from console.web.pages.exports_download import download
+from console.web.pages.audit import words
+from console.web.pages.audit.refusals import refusal_label
 from console.web.rendering import render_page
 
 blueprint = Blueprint("audit", __name__)
@@ -40,8 +40,8 @@ def index() -> Response:
         except InvalidInput as error:
             errors[error.field] = error.message
         emails, chain_head = people(reading), head(reading)
-    actions = {*audit_words.ACTIONS, fields.get("action", "")} - {""}
-    labelled = [(action, audit_words.action_label(action)) for action in actions]
+    actions = {*words.ACTIONS, fields.get("action", "")} - {""}
+    labelled = [(action, words.action_label(action)) for action in actions]
     return render_page(
         "audit/index.html",
         status=422 if errors else 200,
@@ -52,7 +52,7 @@ def index() -> Response:
         people=emails,
         actions=sorted(labelled, key=lambda option: option[1]),
         head=chain_head,
-        words=audit_words,
+        words=words,
         refusal_label=refusal_label,
     )
 
@@ -93,9 +93,9 @@ def _sheet(chosen: AuditFilter) -> Iterator[list[Cell]]:
     ]
     for line in in_batches(runtime().store, fetch):
         entry = line.entry
-        details = " | ".join(f"{label}: {value}" for label, value in audit_words.details_of(line))
+        details = " | ".join(f"{label}: {value}" for label, value in words.details_of(line))
         yield [
             *(entry.sequence, entry.at, entry.actor, entry.via, entry.address),
-            *(audit_words.action_label(entry.action), entry.action, entry.refusal),
+            *(words.action_label(entry.action), entry.action, entry.refusal),
             *(entry.subject_id, line.external_id, details, entry.link),
         ]

@@ -17,7 +17,7 @@ from console.domain.text import N_
 from console.web.context import runtime
 from console.web.gate import enter, onward, public
 from console.web.language import safe_next
-from console.web.pages.sign_in import sign_in_page
+from console.web.pages.sign_in.views import sign_in_page
 
 blueprint = Blueprint("sign_in_sso", __name__, url_prefix="/login/sso")
 

@@ -9,6 +9,7 @@ from console.reports.banners import Trouble, trouble
 from console.store.tables.control import Hold, HoldReason
 from console.web.context import runtime
 from console.web.formatting import translate
+from console.web.statuses import STOP_POLLING
 
 blueprint = Blueprint("banners", __name__)
 
@@ -39,7 +40,7 @@ def what_is_held(hold: Hold) -> str:
 def ride_along(response: Response) -> Response:
     """A live region's poll brings fresh banners with it, so they need no poll of their own."""
     is_poll = "PayOps-Poll" in request.headers and "HX-Request" in request.headers
-    is_fragment = response.status_code in (200, 286) and response.mimetype == "text/html"
+    is_fragment = response.status_code in (200, STOP_POLLING) and response.mimetype == "text/html"
     if is_poll and is_fragment and current_user.is_authenticated:
         banners = render_template("partials/banners.html", out_of_band=True)
         response.set_data(response.get_data() + banners.encode())

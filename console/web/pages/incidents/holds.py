@@ -8,7 +8,7 @@ from console.domain.text import InvalidInput
 from console.operations import pauses
 from console.store.tables.control import HoldReason
 from console.web.context import actor, runtime
-from console.web.pages.incidents import incidents_page
+from console.web.pages.incidents.views import incidents_page
 
 blueprint = Blueprint("holds", __name__, url_prefix="/holds")
 

@@ -8,9 +8,9 @@ from console.store.rows import existing
 from console.store.tables.bulk import BulkRun
 from console.web.context import runtime
 from console.web.days import day_range
-from console.web.pages.exports_download import download
-from console.web.pages.exports_rows import bulk_sheet, operations_sheet
-from console.web.pages.period_words import approvals_sheet
+from console.web.download import download
+from console.web.pages.exports.rows import bulk_sheet, operations_sheet
+from console.web.pages.period.words import approvals_sheet
 from console.web.queue_filters import filter_fields, filter_from
 
 blueprint = Blueprint("exports", __name__, url_prefix="/export")

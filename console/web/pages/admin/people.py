@@ -12,13 +12,13 @@ from console.domain.refusals import Decision, require
 from console.domain.text import N_
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.people import Person
-from console.web import admin
 from console.web.context import actor, runtime
 from console.web.form_errors import FormErrors
+from console.web.pages.admin import shared
 from console.web.rendering import render_page
 
 blueprint = Blueprint("admin_people", __name__, url_prefix="/admin/people")
-blueprint.before_request(admin.admins_only)
+blueprint.before_request(shared.admins_only)
 
 
 class _Action(NamedTuple):
@@ -52,7 +52,7 @@ _ACTIONS = {
 @blueprint.get("")
 def index() -> Response:
     with runtime().store.read() as reading:
-        entries, waiting = directory.everybody(reading), admin.waiting(reading, for_tokens=False)
+        entries, waiting = directory.everybody(reading), shared.waiting(reading, for_tokens=False)
     ready = [
         (person.email, url_for(".collect", person_id=person.id))
         for person, _ in entries
@@ -67,7 +67,7 @@ def add() -> Response:
     if request.method == "POST":
         with errors.caught():
             asked = _change(Change.ADD_PERSON, request.form.get("email", ""))
-            return admin.report(asked, gettext("Added."), url_for(".index"))
+            return shared.report(asked, gettext("Added."), url_for(".index"))
     return _form("admin/new_person.html", errors)
 
 
@@ -77,7 +77,7 @@ def show(person_id: str) -> Response:
     if request.method == "POST":
         with errors.caught():
             asked = _change(Change.SET_ROLES, person.email)
-            return admin.report(asked, gettext("The roles are saved."), url_for(".index"))
+            return shared.report(asked, gettext("The roles are saved."), url_for(".index"))
     actions = [
         (name, action, _decide(action, person))
         for name, action in _ACTIONS.items()
@@ -97,7 +97,7 @@ def act(person_id: str, name: str) -> Response:
             else:
                 asked = None
                 people.disable(runtime(), actor(), person.email)
-            return admin.report(asked, gettext("Done."), url_for(".index"))
+            return shared.report(asked, gettext("Done."), url_for(".index"))
     require(_decide(action, person))
     return _form(
         "admin/confirm.html",

@@ -12,9 +12,9 @@ from console.reports.queue import NO_CAUSE
 from console.store.tables.control import Hold
 from console.tracking.holds import all_holds
 from console.web.context import actor, runtime
+from console.web.download import download
 from console.web.form_errors import NOT_OFFERED
-from console.web.pages.exports_download import download
-from console.web.pages.incidents_summary import incidents_sheet, support_summary
+from console.web.pages.incidents.summary import incidents_sheet, support_summary
 from console.web.rendering import render_page
 
 blueprint = Blueprint("incidents", __name__)

@@ -6,19 +6,19 @@ from werkzeug.wrappers import Response
 
 from console.access import changes, directory, tokens
 from console.store.tables.access import ApiToken
-from console.web import admin
 from console.web.context import actor, runtime
 from console.web.form_errors import FormErrors
+from console.web.pages.admin import shared
 from console.web.rendering import render_page
 
 blueprint = Blueprint("admin_tokens", __name__, url_prefix="/admin/tokens")
-blueprint.before_request(admin.admins_only)
+blueprint.before_request(shared.admins_only)
 
 
 @blueprint.get("")
 def index() -> Response:
     with runtime().store.read() as reading:
-        listed, waiting = directory.every_token(reading), admin.waiting(reading, for_tokens=True)
+        listed, waiting = directory.every_token(reading), shared.waiting(reading, for_tokens=True)
     ready = [
         (token.name, url_for(".collect", token_id=token.id))
         for token in listed
@@ -35,7 +35,7 @@ def add() -> Response:
             asked = changes.ask_for_token(
                 runtime(), actor(), form.get("name", ""), form.getlist("scopes"), form.get("reason")
             )
-            return admin.report(asked, gettext("The token is created."), url_for(".index"))
+            return shared.report(asked, gettext("The token is created."), url_for(".index"))
     return render_page("admin/new_token.html", status=errors.status, errors=errors.by_field)
 
 
@@ -56,7 +56,7 @@ def collect(token_id: str) -> Response:
 def revoke(token_id: str) -> Response:
     if request.method == "POST":
         tokens.revoke_token(runtime(), actor(), token_id)
-        return admin.report(None, gettext("The token is revoked."), url_for(".index"))
+        return shared.report(None, gettext("The token is revoked."), url_for(".index"))
     with runtime().store.read() as reading:
         token = reading.get(ApiToken, token_id) or abort(404)
     return render_page(

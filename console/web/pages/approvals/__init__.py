@@ -1,0 +1,1 @@
+"""The pages for deciding on requests."""

@@ -1,0 +1,1 @@
+"""The audit log, for people to read."""
