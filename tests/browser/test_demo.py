@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import PAYOPS, Process
-from tests.support.site import sign_in
+from tests.support.site import press, sign_in
 
 MINUTE_MS = 60_000
 
@@ -34,10 +34,6 @@ def test_a_visitor_retries_and_reissues_and_nothing_is_left_behind(browser, demo
         page.goto("/")
         sign_in(page, f"{name}@payops.example", passwords[name])
         return page
-
-    def press(page, name):
-        with page.expect_navigation():
-            page.get_by_role("button", name=name, exact=True).first.click()
 
     support, finance = window("support"), window("finance2")
     support.keyboard.press("/")

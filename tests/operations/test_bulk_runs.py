@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import delete, select
 
-from console.domain.refusals import Refused
 from console.domain.text import InvalidInput
 from console.operations import decisions
 from console.operations.bulk import preview as previews
@@ -12,6 +11,7 @@ from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
 from console.store.tables.bulk import BulkItem, BulkRun
 from console.store.tables.people import Grant
+from tests.support.steps import refusal_of
 
 pytestmark = pytest.mark.usefixtures("both_engines")
 
@@ -32,12 +32,6 @@ def results(world, run):
 
 def status(world, run):
     return world.rows(select(BulkRun.status).where(BulkRun.id == run.id))[0]
-
-
-def refusal_of(call, *args, **kwargs):
-    with pytest.raises(Refused) as refused:
-        call(*args, **kwargs)
-    return refused.value.refusal.code
 
 
 def test_a_retry_pays_each_once_and_leaves_out_what_the_guards_refuse(world):
@@ -79,7 +73,7 @@ def test_a_stopped_run_leaves_the_rest_untouched(world, monkeypatch):
     operations = [world.hand_over() for _ in range(3)]
     run = start(world, preview(world, "retry", operations))
     work.work_on_runs(world.runtime)
-    assert refusal_of(runs.stop, world.runtime, world.person("viewer"), run.id) == "role"
+    assert refusal_of(runs.stop, world.runtime, world.person("viewer"), run.id).code == "role"
     runs.stop(world.runtime, world.person("finance1"), run.id)
     world.work()
     assert [world.payments(each) for each in operations] == [1, 0, 0]
@@ -150,13 +144,13 @@ def test_a_list_that_changed_after_it_was_asked_for_cannot_be_approved(world):
     run = start(world, preview(world, "cancel", [asked]))
     with world.store.write() as tx:
         tx.get_one(BulkItem, (run.id, 0)).operation_id = other.id
-    assert refusal_of(world.approve, run.approval_id) == "stale"
+    assert refusal_of(world.approve, run.approval_id).code == "stale"
 
 
 def test_a_cancel_with_nothing_left_to_cancel_asks_nobody(world):
     run = preview(world, "cancel", [world.submit()])
     world.work()
-    assert refusal_of(start, world, run) == "run_empty"
+    assert refusal_of(start, world, run).code == "run_empty"
     assert world.rows(select(ApprovalRequest)) == []
 
 
@@ -180,12 +174,12 @@ def test_a_reissue_leaves_out_customers_who_withdrew_again(world):
 
 def test_only_the_owner_starts_a_run_and_only_once(world):
     operation = world.hand_over()
-    assert refusal_of(preview, world, "retry", [operation], world.person("viewer")) == "role"
+    assert refusal_of(preview, world, "retry", [operation], world.person("viewer")).code == "role"
     run = preview(world, "retry", [operation])
     other = world.person("finance1")
-    assert refusal_of(runs.start, world.runtime, other, run.id, reason="") == "role"
+    assert refusal_of(runs.start, world.runtime, other, run.id, reason="").code == "role"
     start(world, run)
-    assert refusal_of(start, world, run) == "run_started"
+    assert refusal_of(start, world, run).code == "run_started"
 
 
 def test_too_long_a_list_is_refused_rather_than_cut(world, monkeypatch):
@@ -200,7 +194,7 @@ def test_old_previews_expire_and_are_forgotten_and_runs_are_kept(world):
     start(world, started)
     world.clock.advance(runs.PREVIEW_LIFE_S)
     fresh = preview(world, "check", [operation])
-    assert refusal_of(start, world, old) == "preview_expired"
+    assert refusal_of(start, world, old).code == "preview_expired"
     while world.chore("forget previews"):
         pass
     assert set(world.rows(select(BulkRun.id))) == {started.id, fresh.id}

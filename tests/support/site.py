@@ -2,10 +2,9 @@
 
 from contextlib import ExitStack
 
-from tests.support.web import PASSWORD, give_password
-
 from console.application import create_app
 from console.web.server import serving
+from tests.support.web import PASSWORD, give_password
 
 
 def sign_in(page, email, password):
@@ -13,6 +12,12 @@ def sign_in(page, email, password):
     page.fill("[name=password]", password)
     with page.expect_navigation():
         page.press("[name=password]", "Enter")
+
+
+def press(page, name):
+    """Press the first button of that name, and wait for the page that it leads to."""
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).first.click()
 
 
 class Site:

@@ -15,7 +15,7 @@ from console.sandbox import faults
 from console.store.store import StoreUnavailable
 from console.tracking.breaker import RUN_LENGTH
 from tests.support.access import with_password
-from tests.support.site import sign_in
+from tests.support.site import press, sign_in
 from tests.support.web import PASSWORD
 
 # Text that does not wrap by itself is what pushes a phone's page sideways.
@@ -29,9 +29,8 @@ def visit(page, *paths, status=200):
         yield path, page
 
 
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).first.click()
+def after_pressing(page, name):
+    press(page, name)
     return f"{page.url} after {name}", page
 
 
@@ -80,10 +79,10 @@ def operations(site, world):
     yield from visit(page, f"{here}/reissue", f"{by_state['refused']}/reissue")
     yield from visit(page, f"{by_state['conflict']}/record-outcome", f"{here}/reveal")
     page.fill("[name=reason]", "To confirm who is calling.")
-    yield press(page, "Reveal")
+    yield after_pressing(page, "Reveal")
     page.goto(f"{here}/cancel")
     page.fill("[name=reason]", " ")
-    yield press(page, "Ask to cancel")
+    yield after_pressing(page, "Ask to cancel")
     yield from visit(page, "/search", "/search?q=nothing-like-it")
     yield from visit(page, f"/search?q={world.attempts(unknown)[0].trace_id}")
     yield from visit(page, f"/search?q={unknown.external_id} {refused.external_id} {'f0' * 16}")
@@ -123,7 +122,7 @@ def approvals(site, world):
     page = site.window(finance)
     yield from visit(page, "/approvals", "/approvals/several?scope=all", *paths)
     page.fill("[name=reason]", "The ticket is about another payment.")
-    yield press(page, "Reject")
+    yield after_pressing(page, "Reject")
     yield from visit(page, paths[-1], "/audit", "/audit?person=nobody", "/reports/period")
 
 
@@ -132,13 +131,13 @@ def bulk_runs(site, world):
     world.sandbox.fail("server_error", external_id=stuck.external_id)
     page = site.window(world.team()[0])
     page.locator("[data-tick-all]").check()
-    yield press(page, "Retry")
-    yield press(page, "Start")
+    yield after_pressing(page, "Retry")
+    yield after_pressing(page, "Start")
     world.work()
     yield from visit(page, page.url)
-    press(page, "Cancel them…")
+    after_pressing(page, "Cancel them…")
     page.fill("[name=reason]", "After the outage.")
-    yield press(page, "Ask for approval")
+    yield after_pressing(page, "Ask for approval")
     yield from visit(page, "/bulk")
 
 
@@ -147,8 +146,8 @@ def admin(site, world):
     yield from visit(page, "/admin/tokens", "/admin/tokens/new")
     page.fill("[name=name]", "dashboards")
     page.check("[value=metrics]")
-    yield press(page, "Create this token")
-    yield press(page, "Show the secret")
+    yield after_pressing(page, "Create this token")
+    yield after_pressing(page, "Show the secret")
     page.goto("/admin/tokens")
     yield from visit(page, page.get_by_role("link", name="Revoke").first.get_attribute("href"))
     here = f"/admin/people/{person.id}"
@@ -165,6 +164,6 @@ def signing_in(site, world):
     app = pyotp.TOTP(page.locator(".secret p").text_content())
     page.fill("[name=code]", app.at(world.clock.now))
     page.fill("[name=current]", PASSWORD)
-    yield press(page, "Turn on")
+    yield after_pressing(page, "Turn on")
     yield from visit(page, "/account", "/account/recovery-codes", "/account/two-step/off")
     yield "the second step", site.window(person)
