@@ -1,14 +1,12 @@
 """payops import"""
 
-import gc
 import sys
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import click
 
-from console.cli.context import operator, runtime
+from console.cli.context import collect_garbage_less_often, operator, runtime
 from console.domain.money import from_minor
 from console.domain.states import Kind
 from console.operations.handover import is_key_id
@@ -77,9 +75,7 @@ def command(
             "the gateway shows one of the operations that were sent with this one.",
             err=True,
         )
-    # At its usual pace, the collector spends a seventh of the run walking each batch's live rows.
-    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(50_000)
+    collect_garbage_less_often()
     total = _work_through(job, dry_run)
     money = f"{gateway.profile.currency} {from_minor(total['new_minor'])}"
     click.echo(

@@ -8,6 +8,7 @@ from types import FrameType
 import click
 import structlog
 
+from console.cli.context import collect_garbage_less_often
 from console.config import load_settings
 from console.logs import configure_logging
 from console.runtime import Runtime, open_runtime
@@ -25,6 +26,7 @@ def logged_runtime() -> Runtime:
     click.get_current_context().call_on_close(runtime.store.close)
     if not runtime.gateways:
         log.warning("no gateway is configured")
+    collect_garbage_less_often()
     return runtime
 
 

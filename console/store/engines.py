@@ -15,6 +15,14 @@ LOCK_WAIT_S = 20
 _FROZEN_WRITER_S = 10
 _WRITER_LOCK = 0x7061796F7073  # "payops"
 
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",  # an erased value, or one under a retired key, leaves no copy behind
+    "cache_size=-16000",  # KiB: a batch's pages fit
+    "wal_autocheckpoint=10000",  # pages: an index page that every turn changes is copied back once
+)
 _TAKE_LOCK = (
     f"SELECT set_config('lock_timeout', '{LOCK_WAIT_S}s', true), "
     f"set_config('idle_in_transaction_session_timeout', '{_FROZEN_WRITER_S}s', true), "
@@ -26,6 +34,8 @@ def open_engine(url: str) -> Engine:
     # Parameters stay out of error messages, and so out of logs.
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
     if url.startswith("sqlite"):
+        # The connection used last has the pages that the next turn needs.
+        options["pool_use_lifo"] = True
         engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_S}, **options)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
@@ -38,8 +48,7 @@ def open_engine(url: str) -> Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # we say BEGIN ourselves
-    # secure_delete: an erased value, or one under a retired key, leaves no copy on a free page.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

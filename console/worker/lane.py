@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 
 import structlog
 
@@ -17,6 +18,7 @@ _IDLE_S = 0.15
 # How long a finished call waits for others, so that they share a commit.
 _LINGER_S = 0.01
 _AFTER_ERROR_S = 1.0
+_SLOW_MS = 200
 
 
 class Lane:
@@ -37,9 +39,9 @@ class Lane:
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set it claims nothing more, and ends when every result is stored."""
         while not stopping.is_set() or self._in_flight or self._results:
-            slots = self._gateway.rules.max_in_flight - len(self._in_flight)
-            results, self._results = self._results, []
-            self._some_done.clear()
+            results = self._next_results()
+            # A result that waits for a later turn still has its slot.
+            slots = self._gateway.rules.max_in_flight - len(self._in_flight) - len(self._results)
             try:
                 claims = await asyncio.to_thread(
                     self._turn_if_needed, results, 0 if stopping.is_set() else slots
@@ -56,7 +58,21 @@ class Lane:
                 await asyncio.sleep(_AFTER_ERROR_S)
             else:
                 self._start(claims)
-                await self._wait()
+                if len(self._results) < self._batch_size():
+                    await self._wait()
+
+    def _batch_size(self) -> int:
+        """Large turns cost least. Behind a slow gateway, small ones refill its slots sooner."""
+        most = self._gateway.rules.max_in_flight
+        is_slow = self._results and self._results[0].replies[0].duration_ms > _SLOW_MS
+        return math.ceil(most / 3) if is_slow else most
+
+    def _next_results(self) -> list[Result]:
+        size = self._batch_size()
+        results, self._results = self._results[:size], self._results[size:]
+        if not self._results:
+            self._some_done.clear()
+        return results
 
     def _turn_if_needed(self, results: list[Result], slots: int) -> list[Claim]:
         if results or (slots and has_work(self._store, self._gateway)):

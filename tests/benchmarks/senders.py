@@ -11,6 +11,7 @@ import time
 
 import httpx
 
+from console.cli.context import collect_garbage_less_often
 from console.logs import configure_logging
 from console.runtime import open_runtime
 from console.worker.worker import worker_in_background
@@ -88,6 +89,7 @@ def worker(pipe, settings, log_file):
     sys.stderr = log_file.open("a")
     configure_logging(settings.log_level)
     runtime = open_runtime(settings)
+    collect_garbage_less_often()
     began = time.process_time()
     with worker_in_background(runtime):
         pipe.recv()
