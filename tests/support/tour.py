@@ -135,7 +135,7 @@ def bulk_runs(site, world):
     yield after_pressing(page, "Start")
     world.work()
     yield from visit(page, page.url)
-    after_pressing(page, "Cancel them…")
+    press(page, "Cancel them…")
     page.fill("[name=reason]", "After the outage.")
     yield after_pressing(page, "Ask for approval")
     yield from visit(page, "/bulk")
