@@ -98,6 +98,14 @@ def test_a_weak_or_placeholder_key_is_refused(load, key):
     assert "secret_key: must be" in complaint(load, f'secret_key = "{key}"')
 
 
+def test_a_key_that_repeats_itself_serves_only_a_trial_on_loopback_or_to_rotate_away_from(load):
+    weak, trial = f'secret_key = "{"ab" * 20}"\n', GATEWAY.replace("api.gateway.example", "[::1]")
+    assert load(weak + trial).gateways
+    assert "repeats itself" in complaint(load, weak + GATEWAY)
+    assert "repeats itself" in complaint(load, weak + 'public_url = "https://p.example"' + trial)
+    assert load(f'{KEY}previous_secret_keys = ["{"ab" * 20}"]{GATEWAY}').previous_secret_keys
+
+
 def test_no_key_that_the_docs_show_is_accepted(load):
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/*.*")]
     text = "".join(page.read_text() for page in pages)

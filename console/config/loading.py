@@ -93,4 +93,4 @@ def _unknown_variables() -> list[str]:
 def _describe(problem: Any) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     text = {"extra_forbidden": "unknown setting", "missing": "is required"}.get(problem["type"])
-    return f"{key}: {text or problem['msg'].removeprefix('Value error, ')}"
+    return ": ".join(filter(None, (key, text or problem["msg"].removeprefix("Value error, "))))

@@ -1,6 +1,6 @@
 """Every setting, with its default."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     SecretStr,
     field_validator,
+    model_validator,
 )
 from pydantic_settings import (
     BaseSettings,
@@ -20,18 +21,20 @@ from sqlalchemy.exc import ArgumentError
 from standardwebhooks import Webhook
 
 from console.config.values import (
+    WEAK_KEY,
     Count,
+    LongKey,
     Name,
     Origin,
     PrivateUrl,
     Seconds,
-    StrongKey,
+    is_guessable,
     private_channel,
 )
 from console.domain.actors import Role
 from console.domain.policy import Policy
 from console.gateway import Gateway
-from console.gateway.settings import GatewaySettings
+from console.gateway.settings import GatewaySettings, is_loopback
 
 DEFAULT_DATABASE = "sqlite:///payops.db"
 PREFIX = "PAYOPS_"
@@ -112,8 +115,8 @@ class Settings(BaseSettings):
     )
 
     database_url: str = Field(DEFAULT_DATABASE, repr=False)
-    secret_key: StrongKey
-    previous_secret_keys: list[StrongKey] = []
+    secret_key: LongKey
+    previous_secret_keys: list[LongKey] = []
     public_url: Origin | None = None
     trusted_proxies: Count = 0
     require_mfa: bool = True
@@ -146,6 +149,15 @@ class Settings(BaseSettings):
         if name not in available_timezones():
             raise ValueError("is not an IANA time zone, such as America/Sao_Paulo")
         return name
+
+    @model_validator(mode="after")
+    def _key_fits_what_it_guards(self) -> Self:
+        """As with plain http://, only a trial against a gateway on loopback gets away with less."""
+        addresses = [gateway.base_url for gateway in self.gateways.values()]
+        is_trial = addresses and all(map(is_loopback, filter(None, [*addresses, self.public_url])))
+        if is_guessable(self.secret_key) and not is_trial:
+            raise ValueError(f"secret_key: {WEAK_KEY}; this one repeats itself")
+        return self
 
     @classmethod
     def settings_customise_sources(

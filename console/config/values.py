@@ -13,6 +13,7 @@ from pydantic import (
 
 from console.gateway.settings import is_loopback
 
+WEAK_KEY = "must be at least 32 random characters, as from `openssl rand -hex 32`"
 _YEAR_S = 366 * 86_400
 _PLACEHOLDER = re.compile(
     r"at.least.32|(change|replace).?(me|this|with)|placeholder|your.?secret|^<.*>$|\$[({]\w", re.I
@@ -42,17 +43,21 @@ def private_channel(url: str) -> str:
     return url
 
 
-def _strong_key(key: SecretStr) -> SecretStr:
+def _long_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value()
-    repeats_itself = text in (text * 2)[1:-1]
-    if len(text) < 32 or len(set(text)) < 8 or repeats_itself or _PLACEHOLDER.search(text):
-        raise ValueError("must be at least 32 random characters, as from `openssl rand -hex 32`")
+    if len(text) < 32 or _PLACEHOLDER.search(text):
+        raise ValueError(WEAK_KEY)
     return key
+
+
+def is_guessable(key: SecretStr) -> bool:
+    text = key.get_secret_value()
+    return len(set(text)) < 8 or text in (text * 2)[1:-1]
 
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
 Seconds = Annotated[float, Field(gt=0, le=_YEAR_S, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, le=10)]
-StrongKey = Annotated[SecretStr, AfterValidator(_strong_key)]
+LongKey = Annotated[SecretStr, AfterValidator(_long_key)]
 PrivateUrl = Annotated[str, AfterValidator(private_channel)]
 Origin = Annotated[str, AfterValidator(_origin)]
