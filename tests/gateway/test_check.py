@@ -88,6 +88,11 @@ def test_a_token_that_outlives_the_setting_is_named(check):
     assert "Set token_life_s" in failures(check(token_life_s=60))
 
 
+@pytest.mark.parametrize("live", ["token"], indirect=True)
+def test_a_key_retention_that_leaves_no_time_to_resend_is_named(check):
+    assert "key_retention_s is over 7200" in failures(check(key_retention_s=7000))
+
+
 @pytest.mark.parametrize("behaviour", ["ignored", "empty"])
 def test_a_filter_that_does_not_filter_is_caught(live, check, behaviour):
     live.sandbox.settings.lookup_filter = behaviour
