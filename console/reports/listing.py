@@ -1,11 +1,10 @@
-"""Operations for a platform's own code: by id, or a filtered list with the newest first."""
+"""Operations for a platform's own code: a filtered list with the newest first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Text, cast, select, tuple_
 
-from console.domain.refusals import NotFound
 from console.domain.search_terms import normalize
 from console.domain.states import State
 from console.domain.text import N_, InvalidInput
@@ -18,13 +17,6 @@ from console.store.transaction import Reading
 class Listing:
     operations: Sequence[Operation]
     next_cursor: str | None
-
-
-def find_operation(reading: Reading, operation_id: str) -> Operation:
-    operation = reading.get(Operation, operation_id) if operation_id.isprintable() else None
-    if operation is None:
-        raise NotFound(operation_id)
-    return operation
 
 
 def list_operations(

@@ -16,8 +16,8 @@ class Mask:
 
     @classmethod
     def of(cls, operation: Operation, gateway: Gateway | None = None) -> Self:
-        known = tuple(filter(None, {operation.destination, operation.customer_document}))
-        return cls(known, gateway.profile.personal_paths if gateway else ())
+        paths = gateway.profile.personal_paths if gateway else ()
+        return cls(tuple(operation.personal_values), paths)
 
     def text(self, text: str | None) -> str | None:
         return text and mask_text(text, self.known)
