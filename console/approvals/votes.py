@@ -26,7 +26,7 @@ def counted(reading: Reading, policy: Policy, request: ApprovalRequest) -> list[
 
 
 def judge_rejection(policy: Policy, request: ApprovalRequest, actor: Actor) -> Decision:
-    if actor.via is not Via.BROWSER or not actor.roles & policy.roles:
+    if actor.via is not Via.BROWSER or not policy.is_approver(actor):
         return NEEDS_APPROVER
     return ALLOWED if request.status is RequestStatus.OPEN else NOT_OPEN
 

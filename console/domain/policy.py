@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from console.domain.actors import Role
+from console.domain.actors import Actor, Role
 from console.domain.guards import Action
 from console.domain.states import Kind
 
@@ -19,6 +19,9 @@ class Policy:
 
     def as_json(self) -> dict[str, object]:
         return asdict(self) | {"roles": sorted(self.roles)}
+
+    def is_approver(self, actor: Actor) -> bool:
+        return bool(actor.roles & self.roles)
 
     def is_large(self, amount_minor: int) -> bool:
         return amount_minor >= self.large_amount_minor

@@ -27,7 +27,7 @@ _GONE = refusal("not_found", N_("There is no such request."))
 
 
 def refusal_by_role(policy: Policy, actor: Actor) -> Refusal | None:
-    return None if actor.roles & policy.roles else NEEDS_APPROVER
+    return None if policy.is_approver(actor) else NEEDS_APPROVER
 
 
 def refusal_among_several(policy: Policy, request: ApprovalRequest) -> Refusal | None:

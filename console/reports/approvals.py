@@ -64,7 +64,7 @@ def _in_part(reading: Reading, policy: Policy, actor: Actor, part: Part) -> Colu
 
 def _approvable(reading: Reading, policy: Policy, actor: Actor) -> ColumnElement[bool]:
     """For lists and counts only: an approval itself is judged by `votes.judge_approval`."""
-    if not actor.roles & policy.roles:
+    if not policy.is_approver(actor):
         return false()
     return and_(
         ApprovalRequest.requester_id != actor.id,

@@ -107,7 +107,7 @@ def withdraw(request_id: str) -> Response:
 
 
 def _is_approver() -> bool:
-    return bool(actor().roles & runtime().policy.roles)
+    return runtime().policy.is_approver(actor())
 
 
 def _next_after(reading: Reading, request_id: str) -> str | None:
