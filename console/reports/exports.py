@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Row, select
 
-from console.reports.queue import QueueFilter, conditions, ordering
+from console.reports.queue.selection import QueueFilter, conditions, ordering
 from console.store.store import Store
 from console.store.tables.bulk import BulkItem
 from console.store.tables.operations import Operation

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from console.domain.money import MINOR_PER_MAJOR
 from console.domain.replies import Verdict
 from console.domain.states import Kind
-from console.reports.queue import URGENCIES, QueueFilter, conditions
+from console.reports.queue.selection import URGENCIES, QueueFilter, conditions
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.tables.control import Breaker, GatewayHealth, Heartbeat, HoldReason

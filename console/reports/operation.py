@@ -12,7 +12,7 @@ from console.domain.replies import GatewayObject
 from console.domain.states import State
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
-from console.reports.operation_mask import Mask
+from console.reports.mask import Mask
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason

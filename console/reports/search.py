@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, select
 from console.domain.masking import mask_text, mask_value
 from console.domain.search_terms import MAX_CANDIDATES, MAX_PASTED_CHARS, candidates, normalize
 from console.domain.text import N_, InvalidInput
-from console.reports.queue_rows import LINES, Line, read_lines
+from console.reports.queue.rows import LINES, Line, read_lines
 from console.store.tables.history import Term
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading

@@ -7,7 +7,7 @@ from typing import TypeVar
 from console.domain.money import parse_typed_amount
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
-from console.reports.queue import UNASSIGNED, QueueFilter, Tab
+from console.reports.queue.selection import UNASSIGNED, QueueFilter, Tab
 from console.web.context import actor
 from console.web.days import day_range
 from console.web.form_errors import NOT_OFFERED

@@ -4,9 +4,9 @@ import pytest
 
 from console.domain.text import InvalidInput
 from console.operations import notes
-from console.reports import queue_page as pages
-from console.reports.queue import NO_CAUSE, UNASSIGNED, QueueFilter, Tab, matching_ids
-from console.reports.queue_page import queue_page
+from console.reports.queue import page as pages
+from console.reports.queue.page import queue_page
+from console.reports.queue.selection import NO_CAUSE, UNASSIGNED, QueueFilter, Tab, matching_ids
 from tests.support.pages import plan_of, statements
 
 

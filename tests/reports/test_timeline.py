@@ -1,7 +1,7 @@
 from sqlalchemy import insert
 
 from console.operations import notes
-from console.reports.timeline import PAGE_SIZE, timeline_of
+from console.reports.timeline.entries import PAGE_SIZE, timeline_of
 from console.store.tables.history import Attempt
 from tests.support.pages import statements
 

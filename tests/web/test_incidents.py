@@ -8,8 +8,8 @@ from sqlalchemy import event, select
 from console.domain.actors import SYSTEM
 from console.operations.restore import mark_restored
 from console.reports.banners import trouble
-from console.reports.incidents import standings
-from console.reports.incidents_chart import WINDOWS, bars_of
+from console.reports.incidents.chart import WINDOWS, bars_of
+from console.reports.incidents.standings import standings
 from console.store.tables.bulk import BulkItem
 from console.store.tables.control import Hold
 from console.tracking.heartbeats import ALIVE_S, beat

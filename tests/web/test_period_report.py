@@ -5,7 +5,7 @@ from sqlalchemy import update
 
 from console.audit.verify import parse_head, verify
 from console.domain.guards import Action
-from console.reports.period import reserves_between
+from console.reports.period.reserves import reserves_between
 from console.store.tables.operations import Operation
 from tests.support.pages import plan_of, statements
 from tests.support.sheets import rows_of

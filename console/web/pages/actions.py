@@ -10,13 +10,13 @@ from console.domain.refusals import Refusal, Refused
 from console.domain.states import State
 from console.domain.text import N_, InvalidInput
 from console.operations import actions
-from console.reports.approvals_cards import customer_of
-from console.reports.approvals_changes import current_values
+from console.reports.approvals.cards import customer_of
+from console.reports.approvals.changes import current_values
+from console.reports.outlook import outlook_of
 from console.store.rows import existing
 from console.store.tables.operations import Operation
 from console.web.context import actor, runtime
 from console.web.formatting import translate
-from console.web.pages.actions_outlook import outlook_of
 from console.web.rendering import render_page
 from console.web.statuses import status_of
 

@@ -14,13 +14,13 @@ from console.domain.states import OPEN, State
 from console.domain.text import InvalidInput, Message
 from console.operations.bulk import runs
 from console.operations.bulk.preview import MAX_ITEMS, preview
-from console.reports.approvals_cards import customer_of
+from console.reports.approvals.cards import customer_of
 from console.reports.bulk import ItemFilter, items_page, runs_page, still_unknown_ids, tally_of
-from console.reports.queue import matching_ids
+from console.reports.outlook import sends_are_held
+from console.reports.queue.selection import matching_ids
 from console.store.rows import existing
 from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
 from console.web.context import actor, runtime
-from console.web.pages.actions_outlook import sends_are_held
 from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
 from console.web.statuses import status_of

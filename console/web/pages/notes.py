@@ -8,7 +8,7 @@ from console.domain.refusals import Refused
 from console.domain.text import InvalidInput
 from console.operations import notes
 from console.operations.reveal import Revealed, refusal_to_reveal, reveal
-from console.reports.operation_mask import Mask
+from console.reports.mask import Mask
 from console.store.rows import existing
 from console.store.tables.operations import Operation
 from console.web.context import actor, runtime

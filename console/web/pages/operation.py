@@ -11,10 +11,10 @@ from console.domain.states import CLOSED, State
 from console.domain.text import InvalidInput
 from console.operations.actions import approvals_needed, decide
 from console.reports.operation import standing_of, surroundings_of
-from console.reports.timeline import timeline_of
-from console.reports.timeline_errors import platform_errors
-from console.reports.timeline_exchange import exchange_of
-from console.reports.timeline_problems import lay_out
+from console.reports.timeline.entries import timeline_of
+from console.reports.timeline.exchange import exchange_of
+from console.reports.timeline.platform_errors import platform_errors
+from console.reports.timeline.problems import lay_out
 from console.store.rows import existing
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading

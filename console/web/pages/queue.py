@@ -6,8 +6,8 @@ from flask import Blueprint, Response, request
 from flask_babel import gettext
 
 from console.domain.text import InvalidInput
-from console.reports.queue import NO_CAUSE, Tab
-from console.reports.queue_page import QueuePage, queue_page
+from console.reports.queue.page import QueuePage, queue_page
+from console.reports.queue.selection import NO_CAUSE, Tab
 from console.web.context import actor, runtime
 from console.web.explanations import EXPLANATIONS, cause_label
 from console.web.queue_filters import filter_fields, filter_from

@@ -10,8 +10,8 @@ from werkzeug import Response
 from console.domain.refusals import ALLOWED, Refusal, require
 from console.operations import approve_several as several
 from console.operations.decisions import decide_approval
-from console.reports.approvals import Page, Part, page_of, requests_by_id
-from console.reports.approvals_cards import cards_for
+from console.reports.approvals.cards import cards_for
+from console.reports.approvals.inbox import Page, Part, page_of, requests_by_id
 from console.web.context import actor, runtime
 from console.web.formatting import translate
 from console.web.rendering import render_page

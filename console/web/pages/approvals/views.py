@@ -10,13 +10,13 @@ from console.domain.refusals import ALLOWED, Refusal, Refused
 from console.domain.text import InvalidInput, Message
 from console.operations import decisions
 from console.operations.approve_several import refusal_among_several
-from console.reports.approvals import Part, count_of, page_of
-from console.reports.approvals_cards import cards_for
+from console.reports.approvals.cards import cards_for
+from console.reports.approvals.inbox import Part, count_of, page_of
+from console.reports.outlook import outlook_of
 from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, RequestStatus
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
-from console.web.pages.actions_outlook import outlook_of
 from console.web.rendering import render_page
 from console.web.statuses import status_of
 

@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, request
 
 from console.reports.exports import bulk_rows, operation_rows
-from console.reports.period_approvals import open_between
+from console.reports.period.approvals import open_between
 from console.store.rows import existing
 from console.store.tables.bulk import BulkRun
 from console.web.context import runtime

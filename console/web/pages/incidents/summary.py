@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from flask_babel import gettext as _
 
 from console.domain.money import from_minor
-from console.reports.incidents import Standing
-from console.reports.queue import Tab
+from console.reports.incidents.standings import Standing
+from console.reports.queue.selection import Tab
 from console.reports.spreadsheet import Cell
 from console.web.formatting import money, number, translate
 from console.web.labels import STATE_LABELS

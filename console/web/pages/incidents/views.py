@@ -6,9 +6,9 @@ from console.domain.refusals import Refusal
 from console.domain.text import InvalidInput
 from console.domain.typed_text import MAX_TEXT_LENGTH
 from console.operations.pauses import decide_resume
-from console.reports.incidents import standings
-from console.reports.incidents_chart import OUTCOMES, WINDOWS, bars_of
-from console.reports.queue import NO_CAUSE
+from console.reports.incidents.chart import OUTCOMES, WINDOWS, bars_of
+from console.reports.incidents.standings import standings
+from console.reports.queue.selection import NO_CAUSE
 from console.store.tables.control import Hold
 from console.tracking.holds import all_holds
 from console.web.context import actor, runtime

@@ -10,8 +10,8 @@ from flask_babel import gettext as _
 from console.audit.chain import head
 from console.domain.money import from_minor
 from console.domain.text import InvalidInput
-from console.reports.period import reserves_between
-from console.reports.period_approvals import open_between, requests_after
+from console.reports.period.approvals import open_between, requests_after
+from console.reports.period.reserves import reserves_between
 from console.reports.spreadsheet import Cell
 from console.web.context import runtime
 from console.web.days import DAY, require_order, start_of_day

@@ -10,8 +10,8 @@ from console.domain.money import from_minor
 from console.domain.reserves import Reserve
 from console.domain.text import N_
 from console.reports.exports import BATCH, in_batches
-from console.reports.period import Reserves, Total
-from console.reports.period_approvals import Decided, requests_after
+from console.reports.period.approvals import Decided, requests_after
+from console.reports.period.reserves import Reserves, Total
 from console.reports.spreadsheet import Cell
 from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
 from console.store.transaction import Reading

@@ -11,7 +11,7 @@ from console.approvals.requests import digest_of
 from console.domain.masking import mask_text, mask_value
 from console.domain.text import InvalidInput, Message
 from console.gateway import Gateway
-from console.reports.approvals_changes import FieldChange, field_changes
+from console.reports.approvals.changes import FieldChange, field_changes
 from console.runtime import Runtime
 from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus, Subject
 from console.store.tables.operations import Operation

@@ -8,8 +8,15 @@ from typing import Any
 from sqlalchemy import Integer, Row, false, func, literal_column, select, text, true, union_all
 
 from console.domain.states import Kind, State
-from console.reports.period import Total
-from console.reports.queue import NO_CAUSE, URGENCIES, QueueFilter, Tab, conditions, ordering
+from console.reports.period.reserves import Total
+from console.reports.queue.selection import (
+    NO_CAUSE,
+    URGENCIES,
+    QueueFilter,
+    Tab,
+    conditions,
+    ordering,
+)
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, GatewayHealth, Hold
 from console.store.tables.operations import FOR_INCIDENTS, Operation, Urgency

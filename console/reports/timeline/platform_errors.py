@@ -2,8 +2,8 @@
 
 from sqlalchemy import select
 
-from console.reports.operation_mask import Mask
-from console.reports.timeline import Timeline
+from console.reports.mask import Mask
+from console.reports.timeline.entries import Timeline
 from console.store.tables.history import Attempt
 from console.store.transaction import Reading
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from console.gateway import Gateway
-from console.reports.operation_mask import Mask
+from console.reports.mask import Mask
 from console.store.tables.history import Attempt, Purpose
 from console.store.tables.operations import Operation
 from console.store.transaction import Reading

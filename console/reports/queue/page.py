@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, func, select, tuple_
 
 from console.domain.reserves import Reserve
 from console.domain.text import N_, InvalidInput
-from console.reports.queue import URGENCIES, QueueFilter, Tab, conditions, ordering
-from console.reports.queue_rows import LINES, Line, read_lines
+from console.reports.queue.rows import LINES, Line, read_lines
+from console.reports.queue.selection import URGENCIES, QueueFilter, Tab, conditions, ordering
 from console.runtime import Runtime
 from console.store.columns import Moment
 from console.store.tables.operations import Operation

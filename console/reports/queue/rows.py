@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, select
 
 from console.domain.states import CancelState, Kind, State
-from console.reports.operation_mask import Mask
+from console.reports.mask import Mask
 from console.store.tables.operations import Operation
 from console.store.tables.people import Person
 from console.store.transaction import Reading

@@ -11,7 +11,7 @@ from console.gateway.objects import read_object
 from console.gateway.profile_parts import Errors
 from console.gateway.values import as_text, pick
 from console.gateway.verdicts import parse_reply
-from console.reports.operation_mask import Mask
+from console.reports.mask import Mask
 
 _MOST_ITEMS = 20
 _MOST_CHARS = 400

@@ -1,0 +1,1 @@
+"""Requests, as approvers read them."""

@@ -1,0 +1,1 @@
+"""An operation's history, and what lies behind each attempt."""
