@@ -7,13 +7,12 @@ true until it commits, the event feed is numbered in commit order, and the audit
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cached_property
 from random import Random, SystemRandom
 
 from sqlalchemy import exc, select
 
-from console.domain.clock import Clock
+from console.domain.clock import Clock, system_clock
 from console.store import engines
 from console.store.columns import attach_keyring
 from console.store.keyring import Keyring
@@ -23,10 +22,6 @@ from console.store.transaction import Reading, Transaction
 
 class StoreUnavailable(Exception):
     """The database is unreachable, full or busy. Unless it was lost mid-commit, nothing changed."""
-
-
-def _system_clock() -> datetime:
-    return datetime.now(UTC)
 
 
 class Store:
@@ -43,7 +38,7 @@ class Store:
         attach_keyring(self.engine.dialect, self.keyring)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._server_clock = engines.ServerClock()
-        self.clock: Clock = clock or (_system_clock if self.is_sqlite else self._server_clock)
+        self.clock: Clock = clock or (system_clock if self.is_sqlite else self._server_clock)
         self.random = random or SystemRandom()
         # Threads queue here; SQLite's own wait is a series of naps that a busy writer outruns.
         self._turn = threading.Lock()

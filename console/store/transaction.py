@@ -62,5 +62,9 @@ class Transaction(Reading):
     def _insert(self, table: Table) -> Any:
         if not table.info.get("repeats_are_harmless"):
             return insert(table)
-        dialect = sqlite if self.connection().dialect.name == "sqlite" else postgresql
-        return dialect.insert(table).on_conflict_do_nothing()
+        return upsert(self.connection().dialect.name, table).on_conflict_do_nothing()
+
+
+def upsert(engine: str, table: Any) -> Any:
+    """An INSERT that can say what to do on a conflict, which each engine spells for itself."""
+    return (sqlite if engine == "sqlite" else postgresql).insert(table)

@@ -107,8 +107,8 @@ def _plan_send(
     if needs_clearance(tx, operation, gateway.rules):
         operation.cleared_at = None
         return Errand.CLEAR, clearance_calls(tx, gateway, operation)
-    assert operation.body is not None  # the guard has just checked
-    assert operation.idempotency_key is not None
+    if operation.body is None or operation.idempotency_key is None:
+        raise RuntimeError(f"the guard let {operation.id} through without its request")
     operation.first_sent_at = operation.first_sent_at or tx.now
     operation.sends_left -= 1
     operation.send_at = operation.cleared_at = None

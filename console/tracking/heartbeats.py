@@ -2,12 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete
 
 from console.domain.clock import after
 from console.store.store import Store
 from console.store.tables.control import Heartbeat
-from console.store.transaction import Reading
 
 BEAT_EVERY_S = 5
 ALIVE_S = 4 * BEAT_EVERY_S
@@ -18,10 +17,6 @@ def beat(store: Store, worker_id: str) -> None:
     with store.write() as tx:
         tx.merge(Heartbeat(worker_id=worker_id, seen_at=tx.now))
         tx.execute(delete(Heartbeat).where(Heartbeat.seen_at < after(tx.now, -_FORGET_S)))
-
-
-def last_beat(reading: Reading) -> datetime | None:
-    return reading.scalar(select(func.max(Heartbeat.seen_at)))
 
 
 def is_alive(seen_at: datetime | None, now: datetime) -> bool:

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy.dialects import postgresql, sqlite
-
 from console.domain.replies import Reply, Verdict
 from console.store.tables.history import Purpose
 from console.store.tables.monitoring import Tally
-from console.store.transaction import Transaction
+from console.store.transaction import Transaction, upsert
 
 BUCKETS_MS = (50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000)
 _SLOWER = 2**62
@@ -39,7 +37,7 @@ def tally(tx: Transaction, gateway_name: str, pairs: Iterable[tuple[Purpose, Rep
 
 @cache
 def _adding(engine: str) -> Any:
-    insert = (sqlite if engine == "sqlite" else postgresql).insert(Tally)
+    insert = upsert(engine, Tally)
     return insert.on_conflict_do_update(
         index_elements=[Tally.gateway, Tally.purpose, Tally.verdict, Tally.within_ms],
         set_={
