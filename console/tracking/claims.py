@@ -78,7 +78,7 @@ def _room_for_sends(reading: Reading, gateway: Gateway, slots: int) -> int:
 
 def claim_due(tx: Transaction, gateway: Gateway, slots: int) -> list[Claim]:
     tx.flush()
-    due = due_now(tx, gateway, slots) if slots else {}
+    due = due_now(tx, gateway, slots) if slots > 0 else {}
     if not due:
         return []
     claims = []

@@ -24,7 +24,7 @@ _SLOW_MS = 200
 class Lane:
     def __init__(self, store: Store, client: GatewayClient) -> None:
         self._store, self._client, self._gateway = store, client, client.gateway
-        self._in_flight: set[asyncio.Task[None]] = set()
+        self._in_flight: set[asyncio.Task[Result]] = set()
         self._results: list[Result] = []
         self._some_done, self._all_done = asyncio.Event(), asyncio.Event()
 
@@ -97,20 +97,17 @@ class Lane:
     def _start(self, claims: list[Claim]) -> None:
         for claim in claims:
             self._all_done.clear()
-            task = asyncio.create_task(self._perform(claim))
+            task = asyncio.create_task(perform(self._client, claim), name=claim.operation_id)
             self._in_flight.add(task)
             task.add_done_callback(self._finished)
 
-    async def _perform(self, claim: Claim) -> None:
-        try:
-            result = await perform(self._client, claim)
-        except Exception:
-            log.exception("call failed", operation_id=claim.operation_id)
-        else:
-            self._results.append(result)
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
+    def _finished(self, task: asyncio.Task[Result]) -> None:
+        """In one step, so that a claim is never counted both as in flight and as a result."""
         self._in_flight.discard(task)
+        try:
+            self._results.append(task.result())
+        except Exception:
+            log.exception("call failed", operation_id=task.get_name())
         self._some_done.set()
         if not self._in_flight:
             self._all_done.set()

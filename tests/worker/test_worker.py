@@ -13,6 +13,7 @@ from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
 from console.store.tables.operations import Operation
 from console.tracking import turns
+from console.worker import lane
 from console.worker.worker import worker_in_background
 from tests.support.processes import until
 from tests.support.world import PLATFORM
@@ -98,3 +99,30 @@ def test_an_operation_that_cannot_be_decrypted_holds_up_no_other(world):
     assert (world.payments(bad), world.payments(good)) == (0, 1)
     (due_at,) = world.rows(select(Operation.send_due_at).where(Operation.id == bad.id))
     assert due_at > world.clock()
+
+
+def test_a_slow_gateway_never_has_more_than_max_in_flight_claims(world, monkeypatch):
+    world.restart({"max_in_flight": 12})
+    world.sandbox.settings.latency_s = 0.25
+    made = [world.submit() for _ in range(96)]
+    offered, take_turn = [], lane.take_turn
+
+    def watched_turn(store, gateway, turn):
+        claims = take_turn(store, gateway, turn)
+        leased = world.rows(select(Operation.id).where(Operation.lease_until.is_not(None)))
+        offered.append((turn.slots, len(leased)))
+        return claims
+
+    monkeypatch.setattr(lane, "take_turn", watched_turn)
+    with worker_in_background(world.runtime):
+        until(lambda: len(world.sandbox.ledger.entries) == len(made))
+    assert min(slots for slots, _ in offered) >= 0
+    assert max(leased for _, leased in offered) == 12
+
+
+def test_a_turn_without_room_claims_nothing(world):
+    for _ in range(5):
+        world.hand_over()
+    # To SQLite, a negative LIMIT is no limit.
+    for slots in (0, -1):
+        assert turns.take_turn(world.store, world.gateway, turns.Turn(slots=slots)) == []
