@@ -124,5 +124,5 @@ def test_a_turn_without_room_claims_nothing(world):
     for _ in range(5):
         world.hand_over()
     # To SQLite, a negative LIMIT is no limit.
-    for slots in (0, -1):
+    for slots in (0, -3):
         assert turns.take_turn(world.store, world.gateway, turns.Turn(slots=slots)) == []
