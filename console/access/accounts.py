@@ -10,11 +10,12 @@ from console.access.sessions import end_sessions
 from console.approvals.requests import close_request
 from console.approvals.votes import take_back_approvals
 from console.domain.actors import Actor, Role, Via
+from console.domain.history import RequestStatus
 from console.domain.policy import Policy
 from console.domain.refusals import Refused, refusal, role_refusal
 from console.domain.text import N_, InvalidInput
 from console.store.tables.access import ApiToken, RecoveryCode
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.tables.people import Grant, Person
 from console.store.transaction import Reading, Transaction
 

@@ -13,13 +13,13 @@ from console.api.reading import read_json, read_query
 from console.delivery.describe import describe
 from console.delivery.feed import read_feed
 from console.domain import strict_json
+from console.domain.actors import By
 from console.domain.typed_text import typed_text
 from console.operations import intake, reserves
 from console.operations.envelope import BodyTooLarge, Envelope
 from console.reports import listing
-from console.store.changes import By
 from console.store.rows import existing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 blueprint = Blueprint("api", __name__)
 # The application's own handler calls this, also for a path or method that no route has.
@@ -41,7 +41,7 @@ def submit_operation(token: Token, body: Envelope) -> Response:
 def get_operation(token: Token, id: str) -> Response:
     """Read an operation."""
     with runtime().store.read() as reading:
-        return _json(describe(runtime().settings, existing(reading, Operation, id)))
+        return _json(describe(runtime().settings, existing(reading, OperationRow, id)))
 
 
 def list_operations(token: Token, query: schemas.OperationsQuery) -> Response:

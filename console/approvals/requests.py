@@ -10,10 +10,11 @@ from sqlalchemy import Select, func, select
 
 from console.domain.actors import Actor
 from console.domain.clock import after
+from console.domain.history import RequestStatus
 from console.domain.policy import Policy
 from console.domain.refusals import Refusal, Refused, refusal
 from console.domain.text import N_
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.tables.people import Grant, Person
 from console.store.transaction import Reading, Transaction
 

@@ -4,10 +4,11 @@ from sqlalchemy import delete, select
 
 from console.approvals.requests import approvers, digest_of
 from console.domain.actors import Actor, Via
+from console.domain.history import RequestStatus
 from console.domain.policy import Policy
 from console.domain.refusals import ALLOWED, Decision, refusal, role_refusal
 from console.domain.text import N_
-from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus
+from console.store.tables.approvals import Approval, ApprovalRequest
 from console.store.transaction import Reading, Transaction
 
 NOT_OPEN = refusal("request_closed", N_("This request is no longer open."))

@@ -10,7 +10,7 @@ from console.domain.masking import mask_json
 from console.domain.refusals import Refused
 from console.store.store import Store
 from console.store.tables.audit import AuditEntry
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 
 
@@ -50,7 +50,7 @@ def record(
 
 def _personal_values(tx: Transaction, subject_id: str | None) -> list[str]:
     """A random PIX key, typed into a reason, looks like any other id unless we know it."""
-    operation = tx.get(Operation, subject_id) if subject_id else None
+    operation = tx.get(OperationRow, subject_id) if subject_id else None
     return operation.personal_values if operation else []
 
 

@@ -9,14 +9,14 @@ from console.config import Settings
 from console.domain import strict_json
 from console.domain.text import InvalidInput
 from console.store.tables.history import Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 
-def describe(settings: Settings, operation: Operation) -> dict[str, Any]:
+def describe(settings: Settings, operation: OperationRow) -> dict[str, Any]:
     return _operation_as_of(settings, operation, operation)
 
 
-def describe_event(settings: Settings, event: Event, operation: Operation) -> dict[str, Any]:
+def describe_event(settings: Settings, event: Event, operation: OperationRow) -> dict[str, Any]:
     return {
         "id": event.id,
         "type": event.type,
@@ -25,23 +25,25 @@ def describe_event(settings: Settings, event: Event, operation: Operation) -> di
     }
 
 
-def events_with_operations() -> Select[Event, Operation]:
+def events_with_operations() -> Select[Event, OperationRow]:
     """Oldest first, with no more of each operation than `describe_event` reads."""
     unchanging = load_only(
-        Operation.gateway,
-        Operation.kind,
-        Operation.external_id,
-        Operation.idempotency_key,
-        Operation.amount_minor,
-        Operation.currency,
-        Operation.predecessor_id,
+        OperationRow.gateway,
+        OperationRow.kind,
+        OperationRow.external_id,
+        OperationRow.idempotency_key,
+        OperationRow.amount_minor,
+        OperationRow.currency,
+        OperationRow.predecessor_id,
         raiseload=True,
     )
-    return select(Event, Operation).join(Operation).options(unchanging).order_by(Event.sequence)
+    return (
+        select(Event, OperationRow).join(OperationRow).options(unchanging).order_by(Event.sequence)
+    )
 
 
 def _operation_as_of(
-    settings: Settings, operation: Operation, moment: Operation | Event
+    settings: Settings, operation: OperationRow, moment: OperationRow | Event
 ) -> dict[str, Any]:
     return {
         "id": operation.id,

@@ -11,7 +11,7 @@ from console.domain.reserves import RESERVE_REQUESTED
 from console.domain.states import Kind, Origin
 from console.store.tables.delivery import Collection, Consumer, Push
 from console.store.tables.history import Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 _OF_OPERATION = Event.operation_id == bindparam("operation_id")
@@ -81,7 +81,7 @@ class Receipts:
     endpoints: dict[str, bool]  # those with pushes, and whether any of them waits
 
 
-def receipts_for(reading: Reading, settings: Settings, operation: Operation) -> Receipts:
+def receipts_for(reading: Reading, settings: Settings, operation: OperationRow) -> Receipts:
     asked = {"operation_id": operation.id}
     events: dict[int, Receipt] = {}
     endpoints: dict[str, bool] = {}
@@ -100,7 +100,7 @@ def receipts_for(reading: Reading, settings: Settings, operation: Operation) -> 
     return Receipts(list(events.values()), moving[-1] if moving else None, endpoints)
 
 
-def _moves_money(operation: Operation, event_type: str) -> bool:
+def _moves_money(operation: OperationRow, event_type: str) -> bool:
     if operation.origin is Origin.WATCHED:
         return False
     if event_type.startswith("operation."):

@@ -7,7 +7,7 @@ from console.domain.refusals import Refused, refusal, role_refusal
 from console.domain.text import N_
 from console.runtime import Runtime
 from console.store.rows import existing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 _WRONG_ROLE = role_refusal(N_("Only support and finance can redeliver events."))
 _NOTHING = refusal("nothing_to_redeliver", N_("This address has no events of this operation."))
@@ -16,7 +16,7 @@ _NOTHING = refusal("nothing_to_redeliver", N_("This address has no events of thi
 def redeliver(runtime: Runtime, actor: Actor, operation_id: str, endpoint: str) -> None:
     """If one waits, it is tried now. If none does, all go again, in order and with the same ids."""
     with attempting(runtime.store, actor, "redeliver", operation_id) as tx:
-        existing(tx, Operation, operation_id)
+        existing(tx, OperationRow, operation_id)
         if not actor.may_act:
             raise Refused(_WRONG_ROLE)
         pushes = pushes_of(tx, endpoint, {operation_id})

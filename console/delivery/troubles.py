@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from sqlalchemy import and_, or_, select
 
+from console.domain.history import RequestStatus
 from console.domain.reserves import LEDGER_CORRECTION
+from console.domain.states import Urgency
 from console.runtime import Runtime
-from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
 from console.store.tables.history import Event
 from console.store.tables.monitoring import Topic
-from console.store.tables.operations import Operation, Urgency
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds
 
@@ -31,10 +33,12 @@ class Trouble(NamedTuple):
 
 def standing_troubles(reading: Reading) -> Iterator[Trouble]:
     """Those that last until somebody, or time, ends them."""
-    queued = select(Operation.urgency, Operation.id, Operation.gateway, Operation.amount_minor)
+    queued = select(
+        OperationRow.urgency, OperationRow.id, OperationRow.gateway, OperationRow.amount_minor
+    )
     for where in (
-        Operation.urgency <= Urgency.UNKNOWN,
-        and_(Operation.urgency == Urgency.WHEN_OVERDUE, Operation.deadline <= reading.now),
+        OperationRow.urgency <= Urgency.UNKNOWN,
+        and_(OperationRow.urgency == Urgency.WHEN_OVERDUE, OperationRow.deadline <= reading.now),
     ):
         for urgency, operation_id, gateway, amount_minor in reading.execute(queued.where(where)):
             yield Trouble(_TOPICS[urgency], operation_id, gateway, amount_minor)
@@ -59,14 +63,14 @@ def passing_troubles(reading: Reading, runtime: Runtime, after: int, through: in
     short_of_money = [
         and_(
             Event.type.in_(("operation.refused", "operation.unknown")),
-            Operation.gateway == name,
-            Operation.refusal_code.in_(sorted(gateway.rules.balance_codes)),
+            OperationRow.gateway == name,
+            OperationRow.refusal_code.in_(sorted(gateway.rules.balance_codes)),
         )
         for name, gateway in runtime.gateways.items()
     ]
     query = (
-        select(Event.type, Operation.id, Operation.gateway, Operation.amount_minor)
-        .join(Operation)
+        select(Event.type, OperationRow.id, OperationRow.gateway, OperationRow.amount_minor)
+        .join(OperationRow)
         .where(Event.sequence > after, Event.sequence <= through)
         .where(or_(Event.type == LEDGER_CORRECTION, *short_of_money))
     )

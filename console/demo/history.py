@@ -8,13 +8,13 @@ from console.approvals.requests import digest_of
 from console.demo import stories
 from console.demo.stage import Stage
 from console.demo.stories import Story
+from console.domain.actors import By
 from console.domain.states import Kind, State
 from console.operations import actions, decisions, reserves
 from console.operations.intake import Submission, submit
-from console.store.changes import By
 from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.worker.worker import Worker
 
 PAST_S = 4 * 3600
@@ -83,7 +83,7 @@ class _Past:
         await self._work()
         return self._successor(unfunded)
 
-    async def _tell(self, gateway_name: str, told: Sequence[Story]) -> list[Operation]:
+    async def _tell(self, gateway_name: str, told: Sequence[Story]) -> list[OperationRow]:
         gateway, made = self._runtime.gateways[gateway_name], []
         for story in told:
             sample = self._stage.samples.make(gateway_name, story.kind, story.amount_minor)
@@ -101,14 +101,14 @@ class _Past:
         while await self._worker.step():
             pass
 
-    def _now(self, operation: Operation) -> Operation:
+    def _now(self, operation: OperationRow) -> OperationRow:
         with self._runtime.store.read() as reading:
-            return reading.get_one(Operation, operation.id)
+            return reading.get_one(OperationRow, operation.id)
 
-    def _successor(self, operation: Operation) -> str:
+    def _successor(self, operation: OperationRow) -> str:
         return self._now(operation).successor_id or ""
 
-    def _cancel(self, operation: Operation) -> actions.Done:
+    def _cancel(self, operation: OperationRow) -> actions.Done:
         return actions.cancel(
             self._runtime,
             self._support,
@@ -117,7 +117,7 @@ class _Past:
             reason="Sample: the customer would rather keep the balance.",
         )
 
-    def _reissue(self, operation: Operation, **changes: str) -> actions.Done:
+    def _reissue(self, operation: OperationRow, **changes: str) -> actions.Done:
         return actions.reissue(
             self._runtime,
             self._support,

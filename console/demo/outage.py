@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from console.demo.samples import Sample
 from console.demo.stage import Stage
+from console.domain.actors import By
 from console.domain.replies import Reply
 from console.gateway import GatewayClient
 from console.operations.handover import EarlierAttempt, Sent
 from console.operations.intake import Submission, take_in
 from console.sandbox import faults
-from console.store.changes import By
 
 GATEWAY = "dracma"
 _BATCH = 100

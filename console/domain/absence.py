@@ -7,17 +7,7 @@ from console.domain.clock import after
 from console.domain.facts import Facts
 from console.domain.replies import Reply, Verdict
 from console.domain.rules import Rules
-from console.domain.states import CancelState, KeyState, State
-
-
-class Proof(StrEnum):
-    PROVED = "proved"
-    ACKNOWLEDGED = "acknowledged"
-    SEND_POSSIBLE = "send_possible"
-    TOO_EARLY = "too_early"
-    LOOKUP_UNCLEAR = "lookup_unclear"
-    NO_CONTROL = "no_control"
-    CONTROL_MISSING = "control_missing"
+from console.domain.states import CancelState, KeyState, Proof, State
 
 
 class Control(StrEnum):

@@ -35,3 +35,15 @@ class Actor:
 
 
 SYSTEM = Actor("system", via=Via.SYSTEM)
+
+
+@dataclass(frozen=True, slots=True)
+class By:
+    """Who brought a change about, and on what grounds. Empty for the worker."""
+
+    actor: str | None = None
+    approval_id: str | None = None
+    remark: str | None = None
+
+
+WORKER = By()

@@ -3,24 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
 from console.domain.absence import quiet_at
 from console.domain.actors import Actor, Role
 from console.domain.facts import Facts
 from console.domain.refusals import ALLOWED, NEEDS_SUPPORT, Decision, Refusal, refusal, role_refusal
 from console.domain.rules import Rules
-from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, KeyState, Origin, State
+from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, Action, KeyState, Origin, State
 from console.domain.text import N_
-
-
-class Action(StrEnum):
-    CHECK = "check"
-    RETRY = "retry"
-    CANCEL = "cancel"
-    REISSUE = "reissue"
-    RECORD_OUTCOME = "record_outcome"
-    RECORD_RESERVE = "record_reserve"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from console.domain.actors import Actor, Role
-from console.domain.guards import Action
-from console.domain.states import Kind
+from console.domain.states import Action, Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,7 @@ class GatewayObject:
     raw: bytes  # this object alone, as JSON with its numbers intact
     paid_amount_minor: int | None = None
     paid_currency: str | None = None
+    returned_minor: int | None = None  # the total that has come back, where the gateway says
     destination: str | None = None
     customer: Customer = Customer()
     version: int | None = None
@@ -83,6 +84,8 @@ class Reply:
     next_cursor: str | None = None
     is_problem: bool = False  # the body is an error in the gateway's own format
     invalid_fields: tuple[str, ...] = ()  # dotted paths that a validation error names
+    correctable: bool = True  # for a refusal: a reissue could mend its cause
+    dated: datetime | None = None  # the gateway's own clock, from the Date header
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     request_headers: Mapping[str, str] = field(default_factory=dict)

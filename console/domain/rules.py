@@ -2,11 +2,47 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 from console.domain.clock import after
 
 # Time for a claim to reach the wire and its result to reach the database.
 LEASE_MARGIN_S = 5.0
+
+
+class Repeat(StrEnum):
+    """What it takes to send a payment again after doubt."""
+
+    SAFE = "safe"  # the gateway documents that our key or id outlives any error
+    LOOK_FIRST = "look_first"  # it takes a key and promises no more
+    NEVER = "never"
+
+
+class Find(StrEnum):
+    """How a payment is found by our own id."""
+
+    FILTER = "filter"
+    PATH = "path"  # with a typed "not found"
+    SCAN = "scan"  # by reading the whole list of a time window
+    NONE = "none"
+
+
+class Absence(StrEnum):
+    """Whether not finding a payment can prove that it will never exist."""
+
+    PROVABLE = "provable"
+    NOT_AFTER_SERVER_ERROR = "not_after_server_error"  # it may finish such a request much later
+    UNPROVABLE = "unprovable"
+
+
+@dataclass(frozen=True, slots=True)
+class Guarantees:
+    """What a gateway promises. The rules read these, and never its name."""
+
+    repeat: Repeat = Repeat.LOOK_FIRST
+    find: Find = Find.FILTER
+    absence: Absence = Absence.PROVABLE
+    tells_duplicates: bool = False  # a duplicate can be told from any other refusal
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +56,7 @@ class Rules:
     poll_max_s: float
     quiet_period_s: float
     key_retention_s: float
+    guarantees: Guarantees
     token_life_s: float = 0  # how long a credential in a frozen worker's hands stays usable
     max_in_flight: int = 32
     observe: bool = False
@@ -27,6 +64,7 @@ class Rules:
     blocked_codes: frozenset[str] = frozenset()  # never explained to a customer, never reissued
     uncorrectable_codes: frozenset[str] = frozenset()  # the amount or destination is at fault
     balance_codes: frozenset[str] = frozenset()  # our account at the gateway is short
+    too_late_codes: frozenset[str] = frozenset()  # a cancel came after the point of no return
 
     @property
     def lease_s(self) -> float:

@@ -1,6 +1,6 @@
 """An operation's states, and the one table of legal moves between them."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class Kind(StrEnum):
@@ -56,6 +56,43 @@ class ClosedBy(StrEnum):
     NEVER_SENT = "never_sent"
     ABSENCE = "absence"
     RECORD = "record"
+
+
+class Action(StrEnum):
+    CHECK = "check"
+    RETRY = "retry"
+    CANCEL = "cancel"
+    REISSUE = "reissue"
+    RECORD_OUTCOME = "record_outcome"
+    RECORD_RESERVE = "record_reserve"
+
+
+class Proof(StrEnum):
+    """How a try at a proof of absence went."""
+
+    PROVED = "proved"
+    ACKNOWLEDGED = "acknowledged"
+    SEND_POSSIBLE = "send_possible"
+    TOO_EARLY = "too_early"
+    LOOKUP_UNCLEAR = "lookup_unclear"
+    NO_CONTROL = "no_control"
+    CONTROL_MISSING = "control_missing"
+
+
+class Urgency(IntEnum):
+    CONFLICT = 0
+    UNKNOWN = 1
+    UNDER_REVIEW = 2
+    WHEN_OVERDUE = 3  # in the queue only once its deadline has passed
+
+
+class Task(StrEnum):
+    """What a claim is for."""
+
+    SEND = "send"
+    PRECHECK = "clear"  # the look-ups that must come before some sends
+    LOOK = "look"
+    CANCEL = "cancel"
 
 
 UNPAID = frozenset({State.REFUSED, State.FAILED, State.CANCELLED})

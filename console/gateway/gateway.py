@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from console.domain import strict_json
 from console.domain.replies import GatewayObject, Payment, Reply
-from console.domain.rules import Rules
+from console.domain.rules import Guarantees, Repeat, Rules
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.gateway.objects import read_object
@@ -115,8 +115,13 @@ def _with_id(route: str, gateway_id: str) -> str:
 def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
     timing = profile.timing.model_dump(exclude={"connect_timeout_s"})
     overrides = settings.model_dump(include=set(timing), exclude_none=True)
+    tells_duplicates = bool(profile.errors.duplicate_codes)
     return Rules(
         key_id=settings.key_id,
+        guarantees=Guarantees(
+            Repeat.SAFE if tells_duplicates else Repeat.LOOK_FIRST,
+            tells_duplicates=tells_duplicates,
+        ),
         max_in_flight=settings.max_in_flight,
         observe=settings.mode == "observe",
         known_statuses=frozenset(profile.statuses),

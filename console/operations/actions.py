@@ -10,21 +10,21 @@ from typing import Any
 
 from console.approvals.requests import Ask, open_request, refusal_for_want_of_approvers
 from console.audit.record import attempting, record
-from console.domain.actors import Actor
-from console.domain.guards import Action, judge, refusal_of_outcome
+from console.domain.actors import Actor, By
+from console.domain.guards import judge, refusal_of_outcome
+from console.domain.history import Happening
 from console.domain.refusals import ALLOWED, STALE, Decision, Refused, require
-from console.domain.states import GATEWAY_OUTCOMES, State
+from console.domain.states import GATEWAY_OUTCOMES, Action, State
 from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
 from console.gateway import Gateway
 from console.operations import effects
 from console.operations.reserves import confirm
 from console.runtime import Runtime
-from console.store.changes import By, note
+from console.store.changes import note
 from console.store.rows import existing
 from console.store.tables.approvals import Subject
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 from console.tracking.holds import situation_at
 
@@ -35,12 +35,12 @@ class Done:
     successor_id: str | None = None
 
 
-def approvals_needed(runtime: Runtime, action: Action, operation: Operation) -> int:
+def approvals_needed(runtime: Runtime, action: Action, operation: OperationRow) -> int:
     return runtime.policy.approvals_for(action, operation.kind, operation.amount_minor)
 
 
 def decide(
-    reading: Reading, runtime: Runtime, actor: Actor, action: Action, operation: Operation
+    reading: Reading, runtime: Runtime, actor: Actor, action: Action, operation: OperationRow
 ) -> Decision:
     """The guard, and whether there are enough people to approve. Buttons are drawn from this."""
     decision = judge(action, operation, actor, situation_at(reading, runtime, operation.gateway))
@@ -56,7 +56,7 @@ class _Acting:
     runtime: Runtime
     actor: Actor
     action: Action
-    operation: Operation
+    operation: OperationRow
 
     @property
     def gateway(self) -> Gateway:
@@ -95,7 +95,7 @@ def _acting(
     runtime: Runtime, actor: Actor, action: Action, operation_id: str, version: int | None
 ) -> Iterator[_Acting]:
     with attempting(runtime.store, actor, action, operation_id) as tx:
-        operation = existing(tx, Operation, operation_id)
+        operation = existing(tx, OperationRow, operation_id)
         require(decide(tx, runtime, actor, action, operation))
         if action is not Action.CHECK and version != operation.version:
             raise Refused(STALE)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from console.approvals.votes import NEEDS_APPROVER
 from console.audit.record import attempting
 from console.domain.actors import Actor
-from console.domain.guards import Action
 from console.domain.policy import Policy
 from console.domain.refusals import (
     ALLOWED,
@@ -15,6 +14,7 @@ from console.domain.refusals import (
     refusal,
     require,
 )
+from console.domain.states import Action
 from console.domain.text import N_, InvalidInput
 from console.operations import decisions
 from console.runtime import Runtime

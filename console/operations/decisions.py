@@ -6,8 +6,9 @@ from console.access import changes as access_changes
 from console.approvals.requests import close_request, digest_of
 from console.approvals.votes import NOT_OPEN, add_approval, counted, judge_approval, judge_rejection
 from console.audit.record import attempting, record
-from console.domain.actors import Actor
-from console.domain.guards import Action, refusal_to_carry_out
+from console.domain.actors import Actor, By
+from console.domain.guards import refusal_to_carry_out
+from console.domain.history import RequestStatus
 from console.domain.refusals import (
     ALLOWED,
     STALE,
@@ -16,15 +17,15 @@ from console.domain.refusals import (
     require,
     role_refusal,
 )
+from console.domain.states import Action
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.operations import effects
 from console.operations.bulk import runs
 from console.runtime import Runtime
-from console.store.changes import By
 from console.store.rows import existing
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
-from console.store.tables.operations import Operation
+from console.store.tables.approvals import ApprovalRequest, Subject
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 from console.tracking.holds import situation_at
 
@@ -36,7 +37,7 @@ def decide_approval(
     decision = judge_approval(reading, runtime.policy, request, actor)
     if decision != ALLOWED or request.subject is not Subject.OPERATION:
         return decision
-    operation = reading.get_one(Operation, request.subject_id)
+    operation = reading.get_one(OperationRow, request.subject_id)
     situation = situation_at(reading, runtime, operation.gateway)
     return refusal_to_carry_out(Action(request.action), operation, situation) or ALLOWED
 
@@ -114,7 +115,7 @@ def _carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest, by: 
     elif request.subject is Subject.ACCESS:
         access_changes.carry_out(tx, runtime, request)
     else:
-        operation = tx.get_one(Operation, request.subject_id)
+        operation = tx.get_one(OperationRow, request.subject_id)
         rules = runtime.gateways[operation.gateway].rules
         operation.hurried = True
         if request.action == Action.CANCEL:

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 
 from sqlalchemy import select
 
+from console.domain.actors import By
 from console.domain.causes import Cause
 from console.domain.clock import after
+from console.domain.history import Happening, RequestStatus
 from console.domain.reserves import RESERVE_REQUESTED
 from console.domain.rules import Rules
 from console.domain.states import CancelState, Kind, Origin, State
 from console.gateway import Gateway
 from console.runtime import Runtime
-from console.store.changes import By, emit, move, note
-from console.store.tables.approvals import RequestStatus
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.changes import emit, move, note
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.creation import draft, register
 from console.tracking.progress import advance, detach_request
@@ -23,12 +23,12 @@ from console.tracking.schedule import look_now, poll_later, start_sending
 _ID_PREFIX = {Kind.DEPOSIT: "dep", Kind.WITHDRAWAL: "wdr"}
 
 
-def check(tx: Transaction, operation: Operation, rules: Rules, *, owed: int = 1) -> None:
+def check(tx: Transaction, operation: OperationRow, rules: Rules, *, owed: int = 1) -> None:
     look_now(tx, operation, owed=owed)
     advance(tx, operation, rules)
 
 
-def retry(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def retry(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     move(tx, operation, State.SENDING, operation.cause, by)
     operation.look_before_send, operation.cleared_at, operation.look_at = True, None, None
     start_sending(tx, operation, attempts=1)
@@ -36,14 +36,14 @@ def retry(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
     advance(tx, operation, rules)
 
 
-def stop_for_cancel(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def stop_for_cancel(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     """Sends stop as soon as a cancel is asked for."""
     operation.cancel, operation.open_approval_id = CancelState.ASKED, by.approval_id
     note(tx, operation, Happening.CANCEL_ASKED, by)
     advance(tx, operation, rules)
 
 
-def cancel(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def cancel(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     operation.cancel, operation.cancel_at = CancelState.APPROVED, tx.now
     operation.open_approval_id = None
     operation.polls = operation.failures = 0
@@ -54,7 +54,7 @@ def cancel(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
 
 
 def successor_body(
-    tx: Transaction, gateway: Gateway, operation: Operation, changes: Mapping[str, str]
+    tx: Transaction, gateway: Gateway, operation: OperationRow, changes: Mapping[str, str]
 ) -> bytes:
     if operation.body is None:
         raise RuntimeError(f"{operation.id} passed the guard to reissue without a body")
@@ -63,8 +63,8 @@ def successor_body(
 
 
 def reissue(
-    tx: Transaction, runtime: Runtime, operation: Operation, body: bytes, by: By
-) -> Operation:
+    tx: Transaction, runtime: Runtime, operation: OperationRow, body: bytes, by: By
+) -> OperationRow:
     """The first one's reserve went back to the customer, so a withdrawal waits for its own."""
     gateway = runtime.gateways[operation.gateway]
     needs_reserve = operation.kind is Kind.WITHDRAWAL
@@ -93,7 +93,7 @@ def reissue(
     return successor
 
 
-def record_outcome(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def record_outcome(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     """The worker records it after a fresh look-up, unless that speaks against it."""
     operation.open_approval_id, operation.recording_id = None, by.approval_id
     operation.polls = operation.failures = 0
@@ -106,8 +106,8 @@ def let_go(
     tx: Transaction, runtime: Runtime, request_id: str, status: RequestStatus, actor: str | None
 ) -> None:
     """The request will not be carried out, so whatever waited for it goes on as before."""
-    waiting = select(Operation).where(Operation.open_approval_id == request_id)
-    for operation in tx.scalars(waiting.order_by(Operation.id)).all():
+    waiting = select(OperationRow).where(OperationRow.open_approval_id == request_id)
+    for operation in tx.scalars(waiting.order_by(OperationRow.id)).all():
         detach_request(tx, operation, request_id, status, actor)
         if gateway := runtime.gateways.get(operation.gateway):
             advance(tx, operation, gateway.rules)

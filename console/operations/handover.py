@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from console.domain.causes import Cause
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.replies import Reply
 from console.domain.states import CLOSED, GIVEN_BACK, State
 from console.domain.text import N_, InvalidInput
@@ -16,8 +17,8 @@ from console.gateway import Gateway
 from console.gateway.verdicts import read_trace_id
 from console.store.attempts import ending
 from console.store.changes import move
-from console.store.tables.history import Attempt, Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.history import Attempt
+from console.store.tables.operations import OperationRow
 from console.store.terms import index
 from console.store.transaction import Transaction
 from console.tracking.doubt import acknowledge, add_doubt, remember_reply, spend_key
@@ -73,7 +74,7 @@ def check_sent(sent: Sent, gateway: Gateway, now: datetime, *, has_body: bool) -
             raise InvalidInput(f"sent.attempts.{number}.at", N_("This is in the future."))
 
 
-def take_over(tx: Transaction, operation: Operation, gateway: Gateway, sent: Sent) -> str | None:
+def take_over(tx: Transaction, operation: OperationRow, gateway: Gateway, sent: Sent) -> str | None:
     """Always in doubt, whatever the attempts say. Returns the cause of the last one."""
     operation.idempotency_key = sent.idempotency_key
     operation.first_sent_at = sent.begun_at
@@ -94,7 +95,7 @@ def stored_marks(tx: Transaction, operation_ids: Collection[str]) -> defaultdict
 
 
 def hear_again(
-    tx: Transaction, operation: Operation, gateway: Gateway, sent: Sent, marks: Collection[Mark]
+    tx: Transaction, operation: OperationRow, gateway: Gateway, sent: Sent, marks: Collection[Mark]
 ) -> bool:
     """Take what a repeated hand-over adds: an earlier first send, or more attempts. True if any."""
     is_older = operation.first_sent_at is None or sent.begun_at < operation.first_sent_at
@@ -112,7 +113,7 @@ def hear_again(
     return is_older or bool(news)
 
 
-def _undoes_our_close(operation: Operation, attempts: Sequence[EarlierAttempt]) -> bool:
+def _undoes_our_close(operation: OperationRow, attempts: Sequence[EarlierAttempt]) -> bool:
     """We gave it up as never created, on a proof that did not know of these attempts."""
     if operation.state not in GIVEN_BACK or operation.acknowledged_at:
         return False
@@ -125,7 +126,7 @@ def _undoes_our_close(operation: Operation, attempts: Sequence[EarlierAttempt]) 
 
 def _add_attempts(
     tx: Transaction,
-    operation: Operation,
+    operation: OperationRow,
     gateway: Gateway,
     sent: Sent,
     attempts: Sequence[EarlierAttempt],
@@ -146,7 +147,7 @@ def _add_attempts(
     return cause
 
 
-def _store(tx: Transaction, operation: Operation, sent: Sent, attempt: EarlierAttempt) -> None:
+def _store(tx: Transaction, operation: OperationRow, sent: Sent, attempt: EarlierAttempt) -> None:
     operation.attempt_count += 1
     tx.append(
         Attempt,

@@ -7,9 +7,11 @@ from datetime import datetime
 from sqlalchemy import select
 
 from console.domain import strict_json
+from console.domain.actors import By
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.guards import OBSERVING
+from console.domain.history import Happening
 from console.domain.refusals import Refusal, Refused, refusal
 from console.domain.replies import Payment
 from console.domain.search_terms import normalize
@@ -18,9 +20,8 @@ from console.domain.text import N_
 from console.gateway import Gateway
 from console.operations.handover import Mark, Sent, check_sent, hear_again, stored_marks, take_over
 from console.runtime import Runtime
-from console.store.changes import By, announce, hold_reserve, note
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.changes import announce, hold_reserve, note
+from console.store.tables.operations import OperationRow
 from console.store.terms import index_request
 from console.store.transaction import Transaction
 from console.tracking.creation import describe_customer, draft, register
@@ -57,7 +58,7 @@ class Submission:
 
 @dataclass(frozen=True, slots=True)
 class Taken:
-    operation: Operation
+    operation: OperationRow
     is_new: bool
     is_amended: bool = False  # a repeated hand-over brought its bytes, or more of its past
 
@@ -78,7 +79,7 @@ def take_in(
 ) -> list[Taken | Refusal]:
     """A batch, with one query for what is stored already. Each `sent` has passed `check_sent`."""
     ids = {submission.payment.external_id for submission in submissions}
-    stored = tx.scalars(select(Operation).where(Operation.external_id.in_(ids)))
+    stored = tx.scalars(select(OperationRow).where(OperationRow.external_id.in_(ids)))
     known = {(row.gateway, row.kind, row.external_id): row for row in stored}
     told = {each.payment.external_id for each in submissions if each.sent and each.sent.attempts}
     marks = stored_marks(tx, [row.id for row in known.values() if row.external_id in told])
@@ -102,7 +103,7 @@ def take_in(
 
 def _create(
     tx: Transaction, runtime: Runtime, submission: Submission, by: By, *, shared_id: bool
-) -> Operation:
+) -> OperationRow:
     gateway, sent = submission.gateway, submission.sent
     begun_at = sent.begun_at if sent else tx.now
     operation = draft(
@@ -132,7 +133,7 @@ def _create(
 
 
 def _meet_again(
-    tx: Transaction, operation: Operation, submission: Submission, by: By, marks: set[Mark]
+    tx: Transaction, operation: OperationRow, submission: Submission, by: By, marks: set[Mark]
 ) -> Taken | Refusal:
     sent = submission.sent
     if _is_another_request(operation, submission):
@@ -165,7 +166,7 @@ def _meet_again(
     return Taken(operation, is_new=False, is_amended=is_amended)
 
 
-def _is_another_request(operation: Operation, submission: Submission) -> bool:
+def _is_another_request(operation: OperationRow, submission: Submission) -> bool:
     ours, theirs, payment = operation.body, submission.body, submission.payment
     if ours is None or theirs is None:
         destinations = set(
@@ -178,7 +179,7 @@ def _is_another_request(operation: Operation, submission: Submission) -> bool:
     return bool(strict_json.loads(ours) != strict_json.loads(theirs))
 
 
-def _adopt(tx: Transaction, operation: Operation, submission: Submission, by: By) -> None:
+def _adopt(tx: Transaction, operation: OperationRow, submission: Submission, by: By) -> None:
     """The gateway has it already, so it is never sent; from now on it emits reserve events."""
     operation.origin = Origin.HANDED_OVER
     operation.body, operation.body_is_exact = submission.body, submission.body_is_exact

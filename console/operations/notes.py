@@ -12,7 +12,7 @@ from console.domain.typed_text import typed_text
 from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.notes import Note, NoteKind
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 
 _DOUBLE_CLICK_S = 10
@@ -51,15 +51,15 @@ def put_back(runtime: Runtime, actor: Actor, operation_id: str) -> None:
         record(tx, actor, "put_back", operation.id)
 
 
-def _load_for_support(tx: Transaction, actor: Actor, operation_id: str) -> Operation:
-    operation = existing(tx, Operation, operation_id)
+def _load_for_support(tx: Transaction, actor: Actor, operation_id: str) -> OperationRow:
+    operation = existing(tx, OperationRow, operation_id)
     if not actor.may_act:
         raise Refused(NEEDS_SUPPORT)
     return operation
 
 
 def leave_note(
-    tx: Transaction, operation: Operation, actor: Actor, kind: NoteKind, text: str | None = None
+    tx: Transaction, operation: OperationRow, actor: Actor, kind: NoteKind, text: str | None = None
 ) -> bool:
     """False if it only repeats the one that was left a moment ago."""
     text = text and mask_text(text, operation.personal_values)

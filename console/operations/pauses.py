@@ -19,7 +19,7 @@ from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, Hold, HoldReason
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
 from console.tracking.holds import all_holds, place_hold, remove_hold
@@ -93,5 +93,5 @@ def _check_gateway(runtime: Runtime, gateway: str) -> None:
 
 def _look_everything_up(tx: Transaction) -> None:
     """Releases that the hold put off happen at the next look-up."""
-    waiting = update(Operation).where(Operation.check_due_at > tx.now)
+    waiting = update(OperationRow).where(OperationRow.check_due_at > tx.now)
     tx.execute(waiting.values(look_at=tx.now, check_due_at=tx.now, polls=0))

@@ -1,7 +1,9 @@
 """The platform's answer on a reserve: for a reissue, or for a withdrawal after a restore."""
 
+from console.domain.actors import By
 from console.domain.causes import Cause
 from console.domain.guards import GATEWAY_MISSING
+from console.domain.history import Happening
 from console.domain.refusals import Refused, refusal
 from console.domain.reserves import Reserve
 from console.domain.rules import Rules
@@ -9,11 +11,10 @@ from console.domain.states import CLOSED, CancelState, Origin, State
 from console.domain.text import N_
 from console.operations import effects
 from console.runtime import Runtime
-from console.store.changes import By, hold_reserve, move, note
+from console.store.changes import hold_reserve, move, note
 from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.progress import advance, void_request
 from console.tracking.schedule import start_sending
@@ -26,10 +27,10 @@ _ALREADY_FUNDED = refusal(
 )
 
 
-def answer(runtime: Runtime, operation_id: str, *, reserved: bool, by: By) -> Operation:
+def answer(runtime: Runtime, operation_id: str, *, reserved: bool, by: By) -> OperationRow:
     """Repeating an answer changes nothing."""
     with runtime.store.write() as tx:
-        operation = existing(tx, Operation, operation_id)
+        operation = existing(tx, OperationRow, operation_id)
         if operation.gateway not in runtime.gateways:
             raise Refused(GATEWAY_MISSING)
         rules = runtime.gateways[operation.gateway].rules
@@ -46,13 +47,13 @@ def answer(runtime: Runtime, operation_id: str, *, reserved: bool, by: By) -> Op
         return operation
 
 
-def _is_waiting(operation: Operation) -> bool:
+def _is_waiting(operation: OperationRow) -> bool:
     if operation.state is State.AWAITING_RESERVE:
         return operation.cancel is not CancelState.APPROVED
     return operation.reserve_unconfirmed and operation.state not in CLOSED
 
 
-def confirm(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def confirm(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     if operation.reserve is Reserve.NONE:
         hold_reserve(tx, operation)
     operation.reserve_unconfirmed = False
@@ -63,7 +64,7 @@ def confirm(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None
     advance(tx, operation, rules)
 
 
-def _decline(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def _decline(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     """It is cancelled like any other: at once if it was never sent, else only on proof."""
     if operation.state is State.CONFLICT:
         raise Refused(_ALREADY_FUNDED)

@@ -7,20 +7,20 @@ from sqlalchemy import delete, or_, select, update
 from console.approvals.requests import close_request
 from console.audit.record import record
 from console.config import ConfigError
-from console.domain.actors import Actor
+from console.domain.actors import Actor, By
 from console.domain.causes import Cause
 from console.domain.clock import after
+from console.domain.history import Happening, RequestStatus
 from console.domain.rules import Rules
 from console.domain.states import OPEN, Kind, Origin, State
 from console.runtime import Runtime
-from console.store.changes import By, move, note
+from console.store.changes import move, note
 from console.store.schema import clear_backup_mark
 from console.store.tables.access import Session
-from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkRun, RunStatus
 from console.store.tables.control import HoldReason
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
 from console.tracking.doubt import add_doubt
@@ -45,12 +45,14 @@ def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
         requests = tx.scalars(
             select(ApprovalRequest).where(ApprovalRequest.status == RequestStatus.OPEN)
         ).all()
-        affected = or_(Operation.state.in_(sorted(OPEN)), Operation.open_approval_id.is_not(None))
-        ids = tx.scalars(select(Operation.id).where(affected).order_by(Operation.id)).all()
+        affected = or_(
+            OperationRow.state.in_(sorted(OPEN)), OperationRow.open_approval_id.is_not(None)
+        )
+        ids = tx.scalars(select(OperationRow.id).where(affected).order_by(OperationRow.id)).all()
         doubted = 0
         for start in range(0, len(ids), _CHUNK):
-            chunk = select(Operation).where(Operation.id.in_(ids[start : start + _CHUNK]))
-            for operation in tx.scalars(chunk.order_by(Operation.id)).all():
+            chunk = select(OperationRow).where(OperationRow.id.in_(ids[start : start + _CHUNK]))
+            for operation in tx.scalars(chunk.order_by(OperationRow.id)).all():
                 doubted += operation.state in OPEN
                 _distrust(tx, operation, _rules_of(tx, runtime, operation), By(actor.name))
             tx.write_appended()
@@ -65,7 +67,7 @@ def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
         return Restored(doubted, len(requests))
 
 
-def _rules_of(tx: Transaction, runtime: Runtime, operation: Operation) -> Rules:
+def _rules_of(tx: Transaction, runtime: Runtime, operation: OperationRow) -> Rules:
     if operation.gateway not in runtime.gateways:
         raise ConfigError(
             f"The database has open operations at [gateways.{operation.gateway}], "
@@ -74,7 +76,7 @@ def _rules_of(tx: Transaction, runtime: Runtime, operation: Operation) -> Rules:
     return granted_rules(tx, runtime.gateways[operation.gateway])
 
 
-def _distrust(tx: Transaction, operation: Operation, rules: Rules, by: By) -> None:
+def _distrust(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
     for request_id in filter(None, (operation.open_approval_id, operation.recording_id)):
         void_request(tx, operation, tx.get_one(ApprovalRequest, request_id), Cause.RESTORED)
     if operation.state not in OPEN:

@@ -16,10 +16,10 @@ from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkItem, BulkRun, RunStatus
 from console.store.tables.history import Attempt, Change, Event, Term
 from console.store.tables.notes import Note
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 
-_OPERATIONS = Operation.metadata.tables[Operation.__tablename__]
+_OPERATIONS = OperationRow.metadata.tables[OperationRow.__tablename__]
 _TERMS = Term.metadata.tables[Term.__tablename__]
 _PERSONAL = (
     "customer_key",
@@ -72,10 +72,10 @@ def _refuse_short_period(runtime: Runtime, period: timedelta) -> None:
 
 def _long_closed(cutoff: datetime) -> tuple[ColumnElement[bool], ...]:
     return (
-        Operation.erased_at.is_(None),
-        Operation.changed_at < cutoff,
+        OperationRow.erased_at.is_(None),
+        OperationRow.changed_at < cutoff,
         # Not `IN`, which would take the index by state and sort all its rows for every batch.
-        Operation.state.not_in(sorted(OPEN)),
+        OperationRow.state.not_in(sorted(OPEN)),
     )
 
 
@@ -83,14 +83,14 @@ def _no_longer_needed(reading: Reading, keys: list[Key], cutoff: datetime) -> li
     running = select(BulkRun.id).where(
         BulkRun.status.in_((RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING))
     )
-    idle = select(Operation.id, Operation.successor_id).where(
+    idle = select(OperationRow.id, OperationRow.successor_id).where(
         among(_OPERATIONS, keys),
         *_long_closed(cutoff),
-        Operation.open_approval_id.is_(None),
-        Operation.recording_id.is_(None),
-        Operation.lease_until.is_(None),
-        Operation.look_at.is_(None),
-        Operation.id.not_in(select(BulkItem.operation_id).where(BulkItem.run_id.in_(running))),
+        OperationRow.open_approval_id.is_(None),
+        OperationRow.recording_id.is_(None),
+        OperationRow.lease_until.is_(None),
+        OperationRow.look_at.is_(None),
+        OperationRow.id.not_in(select(BulkItem.operation_id).where(BulkItem.run_id.in_(running))),
     )
     rows = reading.execute(idle).all()
     return [row.id for row in rows if not _chain_is_open(reading, row.successor_id)]
@@ -98,7 +98,7 @@ def _no_longer_needed(reading: Reading, keys: list[Key], cutoff: datetime) -> li
 
 def _chain_is_open(reading: Reading, successor_id: str | None) -> bool:
     while successor_id:
-        later = reading.get_one(Operation, successor_id)
+        later = reading.get_one(OperationRow, successor_id)
         if later.state in OPEN or later.open_approval_id:
             return True
         successor_id = later.successor_id
@@ -108,7 +108,7 @@ def _chain_is_open(reading: Reading, successor_id: str | None) -> bool:
 def _erase(tx: Transaction, ids: list[str]) -> None:
     emptied = dict.fromkeys(_PERSONAL) | {"erased_at": tx.now}
     for statement in (
-        update(Operation).where(Operation.id.in_(ids)).values(emptied),
+        update(OperationRow).where(OperationRow.id.in_(ids)).values(emptied),
         update(Attempt).where(Attempt.operation_id.in_(ids)).values(exchange=None, reply_body=None),
         update(Event).where(Event.operation_id.in_(ids)).values(gateway_object=None, problem=None),
         update(Change).where(Change.operation_id.in_(ids)).values(remark=None),
@@ -123,7 +123,9 @@ def _erase(tx: Transaction, ids: list[str]) -> None:
 
 def _erase_personal_terms(store: Store) -> None:
     """One walk of the table, which has no index by operation; so it needs no plain value or key."""
-    erased = exists().where(Operation.id == Term.operation_id, Operation.erased_at.is_not(None))
+    erased = exists().where(
+        OperationRow.id == Term.operation_id, OperationRow.erased_at.is_not(None)
+    )
     for keys in keys_in_batches(store, _TERMS, Term.term.startswith("#"), erased):
         with store.write() as tx:
             tx.connection().execute(delete(Term).where(among(_TERMS, keys)))

@@ -14,7 +14,7 @@ from console.operations.notes import leave_note
 from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.notes import NoteKind
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 _ERASED = refusal("erased", N_("Its personal data has been erased."))
 
@@ -31,7 +31,7 @@ class Revealed:
     destination_at_gateway: str | None  # only where it is not ours
 
 
-def refusal_to_reveal(actor: Actor, operation: Operation) -> Refusal | None:
+def refusal_to_reveal(actor: Actor, operation: OperationRow) -> Refusal | None:
     if not actor.may_act:
         return NEEDS_SUPPORT
     return _ERASED if operation.erased_at else None
@@ -40,7 +40,7 @@ def refusal_to_reveal(actor: Actor, operation: Operation) -> Refusal | None:
 def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) -> Revealed:
     """The data is returned only once the record of it has committed."""
     with attempting(runtime.store, actor, "reveal", operation_id) as tx:
-        operation = existing(tx, Operation, operation_id)
+        operation = existing(tx, OperationRow, operation_id)
         require(refusal_to_reveal(actor, operation) or ALLOWED)
         reason = mask_text(typed_text("reason", reason), operation.personal_values)
         leave_note(tx, operation, actor, NoteKind.REVEALED, reason)
@@ -48,7 +48,7 @@ def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) ->
     return _personal_data(runtime, operation)
 
 
-def _personal_data(runtime: Runtime, operation: Operation) -> Revealed:
+def _personal_data(runtime: Runtime, operation: OperationRow) -> Revealed:
     email = at_gateway = None
     others = {}
     if gateway := runtime.gateways.get(operation.gateway):

@@ -11,7 +11,7 @@ from console.domain.masking import mask_json
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
 from console.store.tables.bulk import BulkRun
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from console.store.transaction import Reading
 
@@ -40,12 +40,12 @@ def lines_before(
     query = (
         select(
             AuditEntry,
-            Operation.external_id,
-            func.coalesce(Operation.currency, BulkRun.currency),
-            Operation.destination,
-            Operation.customer_document,
+            OperationRow.external_id,
+            func.coalesce(OperationRow.currency, BulkRun.currency),
+            OperationRow.destination,
+            OperationRow.customer_document,
         )
-        .outerjoin(Operation, Operation.id == AuditEntry.subject_id)
+        .outerjoin(OperationRow, OperationRow.id == AuditEntry.subject_id)
         .outerjoin(BulkRun, BulkRun.id == AuditEntry.subject_id)
         .where(*_conditions(reading, chosen))
         .order_by(AuditEntry.sequence.desc())
@@ -86,7 +86,7 @@ def _conditions(reading: Reading, chosen: AuditFilter) -> list[ColumnElement[boo
 
 def _ids_named(reading: Reading, name: str) -> list[str]:
     """A refused approval is filed under its request, a given one under what it approves."""
-    operations = select(Operation.id).where(Operation.external_id == name)
+    operations = select(OperationRow.id).where(OperationRow.external_id == name)
     asked_about = select(ApprovalRequest.subject_id).where(ApprovalRequest.id == name)
     ids = [name, name.lower(), *reading.scalars(operations.union_all(asked_about))]
     requests = select(ApprovalRequest.id).where(ApprovalRequest.subject_id.in_(ids))

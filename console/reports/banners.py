@@ -7,14 +7,16 @@ from sqlalchemy import exists, func, select
 
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, GatewayHealth, Heartbeat, Hold
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.tracking.heartbeats import is_alive
 from console.tracking.holds import all_holds
 
 # A breaker ramps on for as long as there is too little to send, and then it holds nothing.
 _HOLDING = (GatewayHealth.breaker == Breaker.OPEN) | (
     (GatewayHealth.breaker == Breaker.RAMPING)
-    & exists().where(Operation.gateway == GatewayHealth.gateway, Operation.send_due_at.is_not(None))
+    & exists().where(
+        OperationRow.gateway == GatewayHealth.gateway, OperationRow.send_due_at.is_not(None)
+    )
 )
 _GLANCE = select(
     select(func.max(Heartbeat.seen_at)).scalar_subquery(),

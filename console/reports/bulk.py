@@ -9,14 +9,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Select, and_, case, func, or_, select
 from sqlalchemy.orm import aliased, load_only
 
-from console.domain.absence import Proof
 from console.domain.actors import Actor
 from console.domain.clock import after
-from console.domain.guards import Action
-from console.domain.states import CancelState, Kind, State
+from console.domain.states import Action, CancelState, Kind, Proof, State
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 PAGE_SIZE = 50
@@ -51,21 +49,27 @@ def _items(run: BulkRun, *columns: Any) -> Select[Any]:
     query = select(*columns).select_from(BulkItem).where(BulkItem.run_id == run.id)
     followed: ColumnElement[Any] = BulkItem.operation_id.expression
     if run.action is Action.REISSUE:
-        first = aliased(Operation)
+        first = aliased(OperationRow)
         query = query.join(first, first.id == BulkItem.operation_id)
         followed = case((BulkItem.status == ItemStatus.DONE, first.successor_id), else_=first.id)
-    return query.join(Operation, Operation.id == followed)
+    return query.join(OperationRow, OperationRow.id == followed)
 
 
 def tally_of(reading: Reading, runtime: Runtime, run: BulkRun) -> Tally:
     groups = (
         *(BulkItem.status, BulkItem.refusal_code, BulkItem.refusal_text),
-        *(Operation.gateway, Operation.kind, Operation.state, Operation.cancel, Operation.proof),
+        *(
+            OperationRow.gateway,
+            OperationRow.kind,
+            OperationRow.state,
+            OperationRow.cancel,
+            OperationRow.proof,
+        ),
     )
     sums = (
         func.count().label("number"),
-        func.sum(Operation.amount_minor).label("amount_minor"),
-        func.max(Operation.quiet_from).label("quiet_from"),
+        func.sum(OperationRow.amount_minor).label("amount_minor"),
+        func.max(OperationRow.quiet_from).label("quiet_from"),
     )
     tally = Tally()
     for group in reading.execute(_items(run, *groups, *sums).group_by(*groups)):
@@ -101,16 +105,21 @@ def items_page(
 ) -> tuple[Sequence[Row[Any]], int | None]:
     """A page of items with their operations, and the position that the next one starts after."""
     columns = load_only(
-        *(Operation.external_id, Operation.amount_minor, Operation.currency, Operation.state),
-        *(Operation.customer_name, Operation.customer_ref),
-        *(Operation.destination, Operation.customer_document),
+        *(
+            OperationRow.external_id,
+            OperationRow.amount_minor,
+            OperationRow.currency,
+            OperationRow.state,
+        ),
+        *(OperationRow.customer_name, OperationRow.customer_ref),
+        *(OperationRow.destination, OperationRow.customer_document),
     )
-    query = _items(run, BulkItem, Operation).options(columns)
+    query = _items(run, BulkItem, OperationRow).options(columns)
     query = query.where(BulkItem.position > after_position)
     wanted = (
         (BulkItem.status, shown.status),
         (BulkItem.refusal_code, shown.refusal),
-        (Operation.state, shown.state),
+        (OperationRow.state, shown.state),
     )
     query = query.where(*(column == value for column, value in wanted if value))
     rows = reading.execute(query.order_by(BulkItem.position).limit(PAGE_SIZE + 1)).all()
@@ -119,11 +128,11 @@ def items_page(
 
 def still_unknown_ids(reading: Reading, run: BulkRun) -> Sequence[str]:
     unknown = and_(
-        Operation.state == State.UNKNOWN,
-        Operation.cancel.not_in((CancelState.ASKED, CancelState.APPROVED)),
+        OperationRow.state == State.UNKNOWN,
+        OperationRow.cancel.not_in((CancelState.ASKED, CancelState.APPROVED)),
     )
     return reading.scalars(
-        _items(run, Operation.id).where(unknown).order_by(BulkItem.position)
+        _items(run, OperationRow.id).where(unknown).order_by(BulkItem.position)
     ).all()
 
 

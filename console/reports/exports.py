@@ -10,20 +10,25 @@ from sqlalchemy import Row, select
 from console.reports.queue.selection import QueueFilter, conditions, ordering
 from console.store.store import Store
 from console.store.tables.bulk import BulkItem
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
-OperationRow = Row[*tuple[Any, ...]]
+ExportRow = Row[*tuple[Any, ...]]
 
 BATCH = 500
 _Item = TypeVar("_Item")
 _COLUMNS: tuple[Any, ...] = (
-    *(Operation.id, Operation.gateway, Operation.kind, Operation.external_id),
-    *(Operation.state, Operation.cause, Operation.amount_minor, Operation.currency),
-    *(Operation.reserve, Operation.gateway_id, Operation.end_to_end_id, Operation.trace_id),
-    *(Operation.created_at, Operation.changed_at, Operation.successor_id),
-    *(Operation.customer_name, Operation.customer_ref),
-    *(Operation.customer_document, Operation.destination),
+    *(OperationRow.id, OperationRow.gateway, OperationRow.kind, OperationRow.external_id),
+    *(OperationRow.state, OperationRow.cause, OperationRow.amount_minor, OperationRow.currency),
+    *(
+        OperationRow.reserve,
+        OperationRow.gateway_id,
+        OperationRow.end_to_end_id,
+        OperationRow.trace_id,
+    ),
+    *(OperationRow.created_at, OperationRow.changed_at, OperationRow.successor_id),
+    *(OperationRow.customer_name, OperationRow.customer_ref),
+    *(OperationRow.customer_document, OperationRow.destination),
 )
 
 
@@ -41,32 +46,32 @@ def in_batches(
         last = batch[-1]
 
 
-def operation_rows(store: Store, chosen: QueueFilter) -> Iterator[OperationRow]:
+def operation_rows(store: Store, chosen: QueueFilter) -> Iterator[ExportRow]:
     """The ids are frozen first, on disk: one that moves meanwhile is neither lost nor repeated."""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as frozen:
         with store.read() as reading:
-            ids = select(Operation.id).where(*conditions(chosen, reading.now))
+            ids = select(OperationRow.id).where(*conditions(chosen, reading.now))
             ids = ids.order_by(*ordering(chosen.tab)).execution_options(yield_per=5000)
             for some in reading.connection().scalars(ids).partitions():
                 frozen.write("\n".join(some) + "\n")
         frozen.seek(0)
         while batch := [line.rstrip() for line in itertools.islice(frozen, BATCH)]:
             with store.read() as reading:
-                query = select(*_COLUMNS).where(Operation.id.in_(batch))
+                query = select(*_COLUMNS).where(OperationRow.id.in_(batch))
                 rows = {row.id: row for row in reading.connection().execute(query)}
             yield from (rows[operation_id] for operation_id in batch)
 
 
-def bulk_rows(store: Store, run_id: str) -> Iterator[OperationRow]:
+def bulk_rows(store: Store, run_id: str) -> Iterator[ExportRow]:
     items = (
         select(BulkItem.position, BulkItem.status, BulkItem.refusal_code, *_COLUMNS)
-        .join(Operation, Operation.id == BulkItem.operation_id)
+        .join(OperationRow, OperationRow.id == BulkItem.operation_id)
         .where(BulkItem.run_id == run_id)
         .order_by(BulkItem.position)
         .limit(BATCH)
     )
 
-    def fetch(reading: Reading, last: OperationRow | None) -> Sequence[OperationRow]:
+    def fetch(reading: Reading, last: OperationRow | None) -> Sequence[ExportRow]:
         return reading.execute(
             items.where(BulkItem.position > (last.position if last else -1))
         ).all()

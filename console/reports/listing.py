@@ -9,13 +9,13 @@ from console.domain.search_terms import normalize
 from console.domain.states import State
 from console.domain.text import N_, InvalidInput
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    operations: Sequence[Operation]
+    operations: Sequence[OperationRow]
     next_cursor: str | None
 
 
@@ -28,25 +28,27 @@ def list_operations(
     trace_id: str | None = None,
     cursor: str | None = None,
 ) -> Listing:
-    query = select(Operation)
+    query = select(OperationRow)
     if external_id is not None:
-        query = query.where(Operation.external_id == external_id)
+        query = query.where(OperationRow.external_id == external_id)
     if trace_id is not None:
         traced = select(Term.operation_id).where(
             Term.term == normalize(trace_id), Term.attempt_number.is_not(None)
         )
-        query = query.where(Operation.id.in_(traced))
+        query = query.where(OperationRow.id.in_(traced))
     if state is not None:
         # Beside an id, the cast keeps SQLite from walking every operation in that state.
         is_narrow = external_id is not None or trace_id is not None
         query = query.where(
-            (cast(Operation.state, Text) if is_narrow else Operation.state) == state
+            (cast(OperationRow.state, Text) if is_narrow else OperationRow.state) == state
         )
     if cursor is not None:
-        created_at = reading.scalar(select(Operation.created_at).where(Operation.id == cursor))
+        created_at = reading.scalar(
+            select(OperationRow.created_at).where(OperationRow.id == cursor)
+        )
         if created_at is None:
             raise InvalidInput("cursor", N_("This is not the next_cursor of an earlier page."))
-        query = query.where(tuple_(Operation.created_at, Operation.id) < (created_at, cursor))
-    newest_first = query.order_by(Operation.created_at.desc(), Operation.id.desc())
+        query = query.where(tuple_(OperationRow.created_at, OperationRow.id) < (created_at, cursor))
+    newest_first = query.order_by(OperationRow.created_at.desc(), OperationRow.id.desc())
     found = reading.scalars(newest_first.limit(limit + 1)).all()
     return Listing(found[:limit], found[limit - 1].id if len(found) > limit else None)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from console.domain.masking import mask_body, mask_json, mask_text, mask_value
 from console.domain.personal_data import known_spans
 from console.gateway import Gateway
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +15,7 @@ class Mask:
     paths: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, operation: Operation, gateway: Gateway | None = None) -> Self:
+    def of(cls, operation: OperationRow, gateway: Gateway | None = None) -> Self:
         paths = gateway.profile.personal_paths if gateway else ()
         return cls(tuple(operation.personal_values), paths)
 

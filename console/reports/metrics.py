@@ -8,16 +8,16 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
 from sqlalchemy import func, select
 
+from console.domain.history import Purpose, RequestStatus
 from console.domain.money import MINOR_PER_MAJOR
 from console.domain.replies import Verdict
 from console.domain.states import Kind
 from console.reports.queue.selection import URGENCIES, QueueFilter, conditions
 from console.runtime import Runtime
-from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, Heartbeat, HoldReason
-from console.store.tables.history import Purpose
 from console.store.tables.monitoring import Alert, Tally
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sweep
 from console.store.transaction import Reading
 from console.tracking.heartbeats import is_alive
@@ -38,12 +38,12 @@ def _queue(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
     money = Gauge("payops_queue_amount", "Their sum, in reais or the like.", labels=labels)
     age = Gauge("payops_queue_oldest_age_seconds", "The age of the oldest.", labels=labels)
     totals = select(
-        Operation.gateway,
-        Operation.kind,
+        OperationRow.gateway,
+        OperationRow.kind,
         func.count(),
-        func.sum(Operation.amount_minor),
-        func.min(Operation.created_at),
-    ).group_by(Operation.gateway, Operation.kind)
+        func.sum(OperationRow.amount_minor),
+        func.min(OperationRow.created_at),
+    ).group_by(OperationRow.gateway, OperationRow.kind)
     for state in URGENCIES:
         where = conditions(QueueFilter(tab=state), reading.now)
         # Zeros are shown too: a series that vanishes would leave a graph at its last value.

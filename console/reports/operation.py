@@ -16,7 +16,7 @@ from console.reports.mask import Mask
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering, situation_at
@@ -25,19 +25,21 @@ OTHERS_SHOWN = 8
 _SOON_S = 5
 
 _BRIEFLY = select(
-    Operation.id,
-    Operation.kind,
-    Operation.state,
-    Operation.amount_minor,
-    Operation.currency,
-    Operation.created_at,
-    Operation.predecessor_id,
-    Operation.successor_id,
+    OperationRow.id,
+    OperationRow.kind,
+    OperationRow.state,
+    OperationRow.amount_minor,
+    OperationRow.currency,
+    OperationRow.created_at,
+    OperationRow.predecessor_id,
+    OperationRow.successor_id,
 )
-_ONE = _BRIEFLY.where(Operation.id == bindparam("id"))
+_ONE = _BRIEFLY.where(OperationRow.id == bindparam("id"))
 _OTHERS = (
-    _BRIEFLY.where(Operation.customer_key == bindparam("key"), Operation.id != bindparam("id"))
-    .order_by(Operation.created_at.desc())
+    _BRIEFLY.where(
+        OperationRow.customer_key == bindparam("key"), OperationRow.id != bindparam("id")
+    )
+    .order_by(OperationRow.created_at.desc())
     .limit(OTHERS_SHOWN + 1)
 )
 _BREAKER = select(GatewayHealth.breaker).where(GatewayHealth.gateway == bindparam("gateway"))
@@ -47,7 +49,7 @@ _BREAKER = select(GatewayHealth.breaker).where(GatewayHealth.gateway == bindpara
 class Standing:
     """All that the three plain answers rest on."""
 
-    operation: Operation
+    operation: OperationRow
     situation: Situation
     holds: frozenset[HoldReason] = frozenset()  # those that cover its sends
     breaker_is_open: bool = False
@@ -98,7 +100,7 @@ class Surroundings:
     has_more_others: bool
 
 
-def standing_of(reading: Reading, runtime: Runtime, operation: Operation) -> Standing:
+def standing_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Standing:
     holds = covering(all_holds(reading), operation.gateway, operation.kind)
     may_be_sent = operation.state in (State.SENDING, State.UNKNOWN, State.AWAITING_RESERVE)
     breaker = may_be_sent and reading.connection().scalar(_BREAKER, {"gateway": operation.gateway})
@@ -113,7 +115,7 @@ def standing_of(reading: Reading, runtime: Runtime, operation: Operation) -> Sta
     )
 
 
-def surroundings_of(reading: Reading, runtime: Runtime, operation: Operation) -> Surroundings:
+def surroundings_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Surroundings:
     gateway = runtime.gateways.get(operation.gateway)
     person = reading.get(Person, operation.assignee_id) if operation.assignee_id else None
     others = _others(reading, operation)
@@ -127,21 +129,21 @@ def surroundings_of(reading: Reading, runtime: Runtime, operation: Operation) ->
     )
 
 
-def _at_gateway(gateway: Gateway | None, operation: Operation) -> GatewayObject | None:
+def _at_gateway(gateway: Gateway | None, operation: OperationRow) -> GatewayObject | None:
     if gateway and operation.gateway_object:
         with suppress(InvalidInput):  # it was stored under another profile
             return gateway.read_object(operation.kind, operation.gateway_object)
     return None
 
 
-def _others(reading: Reading, operation: Operation) -> list[Relative]:
+def _others(reading: Reading, operation: OperationRow) -> list[Relative]:
     if operation.customer_key is None:
         return []
     wanted = {"key": operation.customer_key, "id": operation.id}
     return [Relative(*row) for row in reading.connection().execute(_OTHERS, wanted)]
 
 
-def _chain(reading: Reading, operation: Operation) -> list[Relative]:
+def _chain(reading: Reading, operation: OperationRow) -> list[Relative]:
     def relative(operation_id: str) -> Relative:
         return Relative(*reading.connection().execute(_ONE, {"id": operation_id}).one())
 

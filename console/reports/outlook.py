@@ -9,7 +9,7 @@ from console.domain.absence import quiet_at
 from console.domain.states import Kind
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, GatewayHealth
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.tracking.doubt import may_exist
 from console.tracking.holds import all_holds, covering
@@ -31,7 +31,7 @@ class Outlook:
     not_before: datetime | None
 
 
-def outlook_of(reading: Reading, runtime: Runtime, operation: Operation) -> Outlook:
+def outlook_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Outlook:
     gateway = runtime.gateways.get(operation.gateway)
     quiet = quiet_at(operation, gateway.rules) if gateway else None
     return Outlook(
@@ -52,7 +52,7 @@ def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:
     return False
 
 
-def _whereabouts(operation: Operation) -> Whereabouts:
+def _whereabouts(operation: OperationRow) -> Whereabouts:
     if operation.acknowledged_at:
         return Whereabouts.AT_GATEWAY
     if may_exist(operation):

@@ -12,7 +12,7 @@ from console.domain.search_terms import MAX_CANDIDATES, MAX_PASTED_CHARS, candid
 from console.domain.text import N_, InvalidInput
 from console.reports.queue.rows import LINES, Line, read_lines
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 MAX_IDS = 1000
@@ -67,7 +67,7 @@ def lines_of(reading: Reading, found: Found) -> list[tuple[Line, list[Hit]]]:
     hits: dict[str, list[Hit]] = {}
     for hit in found.hits:
         hits.setdefault(hit.operation_id, []).append(hit._replace(term=mask_text(hit.term)))
-    lines = {line.id: line for line in read_lines(reading, LINES.where(Operation.id.in_(hits)))}
+    lines = {line.id: line for line in read_lines(reading, LINES.where(OperationRow.id.in_(hits)))}
     return [(lines[operation_id], its_hits) for operation_id, its_hits in hits.items()]
 
 
@@ -116,7 +116,7 @@ def _id_hits(reading: Reading, terms: list[str]) -> list[Hit]:
     place = {term: at for at, term in enumerate(dict.fromkeys(terms))}
     hits = _look_up(reading, place, limit=4 * MAX_IDS)
     if own := list(filter(_OWN_ID.fullmatch, place)):
-        existing = reading.scalars(select(Operation.id).where(Operation.id.in_(own)))
+        existing = reading.scalars(select(OperationRow.id).where(OperationRow.id.in_(own)))
         hits += [Hit(operation_id, operation_id, None) for operation_id in existing]
     return sorted(hits, key=lambda hit: place[hit.term])
 

@@ -1,30 +1,18 @@
 """The only way that an operation changes state: with its history row and its events."""
 
-from dataclasses import dataclass
-
+from console.domain.actors import WORKER, By
+from console.domain.history import Happening
 from console.domain.masking import mask_text
 from console.domain.reserves import LEDGER_CORRECTION, Reserve, entries_for
 from console.domain.states import CLOSED, ClosedBy, Origin, State, check_transition
-from console.store.tables.history import Change, Event, Happening
-from console.store.tables.operations import Operation
+from console.store.tables.history import Change, Event
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
-
-
-@dataclass(frozen=True, slots=True)
-class By:
-    """Who brought a change about, and on what grounds. Empty for the worker."""
-
-    actor: str | None = None
-    approval_id: str | None = None
-    remark: str | None = None
-
-
-WORKER = By()
 
 
 def note(
     tx: Transaction,
-    operation: Operation,
+    operation: OperationRow,
     happening: Happening,
     by: By = WORKER,
     cause: str | None = None,
@@ -47,7 +35,7 @@ def note(
 
 def move(
     tx: Transaction,
-    operation: Operation,
+    operation: OperationRow,
     state: State,
     cause: str | None,
     by: By = WORKER,
@@ -65,7 +53,7 @@ def move(
     announce(tx, operation)
 
 
-def announce(tx: Transaction, operation: Operation) -> None:
+def announce(tx: Transaction, operation: OperationRow) -> None:
     """Tell the platform of the state, and of what it means for the customer's money."""
     outcome = operation.state
     entries = (
@@ -92,13 +80,13 @@ def announce(tx: Transaction, operation: Operation) -> None:
         emit(tx, operation, entry.event, entry.reserve)
 
 
-def hold_reserve(tx: Transaction, operation: Operation) -> None:
+def hold_reserve(tx: Transaction, operation: OperationRow) -> None:
     operation.reserve = Reserve.HELD
     operation.reserve_held_at = operation.reserve_held_at or tx.now
 
 
 def emit(
-    tx: Transaction, operation: Operation, event_type: str, reserve: Reserve | None = None
+    tx: Transaction, operation: OperationRow, event_type: str, reserve: Reserve | None = None
 ) -> None:
     tx.append(
         Event,

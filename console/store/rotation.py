@@ -24,7 +24,7 @@ from console.store.store import Store
 from console.store.tables.audit import ChainKey
 from console.store.tables.base import Base
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.terms import index_request, personal_terms
 from console.store.transaction import Transaction
 
@@ -50,7 +50,7 @@ def rotate(store: Store) -> Iterator[tuple[str, int]]:
         )
         for keys in keys_in_batches(store, table, stale):
             with store.write() as tx:
-                if table is Operation.__table__:
+                if table is OperationRow.__table__:
                     _reindex(tx, [operation_id for (operation_id,) in keys])
                 _reseal(tx, table, columns, keys)
             yield table.name, len(keys)
@@ -83,7 +83,7 @@ def _reseal(tx: Transaction, table: Table, columns: list[Column[Any]], keys: lis
 
 def _reindex(tx: Transaction, ids: list[str]) -> None:
     outdated = []
-    for operation in tx.scalars(select(Operation).where(Operation.id.in_(ids))).all():
+    for operation in tx.scalars(select(OperationRow).where(OperationRow.id.in_(ids))).all():
         for term in personal_terms(operation):
             outdated += [{"old": old, "of": operation.id} for old in tx.keyring.blinds(term)]
         index_request(tx, operation)  # its rows are written at the commit, after the delete

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from console.domain.search_terms import normalize
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 
 
@@ -13,12 +13,12 @@ def index(tx: Transaction, operation_id: str, text: str | None, attempt: int | N
         tx.append(Term, term=term, operation_id=operation_id, attempt_number=attempt)
 
 
-def personal_terms(operation: Operation) -> set[str]:
+def personal_terms(operation: OperationRow) -> set[str]:
     values = (operation.customer_ref, operation.customer_document, operation.destination)
     return _normalized(values)
 
 
-def index_request(tx: Transaction, operation: Operation) -> None:
+def index_request(tx: Transaction, operation: OperationRow) -> None:
     """Its ids as they are; the customer and the PIX key only as keyed hashes."""
     terms = _normalized((operation.external_id, operation.idempotency_key))
     terms |= {tx.keyring.blind(term) for term in personal_terms(operation)}
@@ -27,7 +27,7 @@ def index_request(tx: Transaction, operation: Operation) -> None:
     operation.customer_key = next(iter(customer_keys(tx, operation)), None)
 
 
-def customer_keys(reading: Reading, operation: Operation) -> list[str]:
+def customer_keys(reading: Reading, operation: OperationRow) -> list[str]:
     """The current one first. While the secret key is being rotated, a customer has two."""
     customer = operation.customer_ref or operation.customer_document
     return reading.keyring.blinds(normalize(customer)) if customer else []

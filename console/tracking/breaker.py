@@ -8,7 +8,7 @@ from console.domain.states import Kind
 from console.gateway import Gateway, Request
 from console.store.store import Store
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.holds import place_hold
 
@@ -34,7 +34,7 @@ def health_of(tx: Transaction, gateway: str) -> GatewayHealth:
 
 
 def count_send(
-    tx: Transaction, health: GatewayHealth, rules: Rules, operation: Operation, reply: Reply
+    tx: Transaction, health: GatewayHealth, rules: Rules, operation: OperationRow, reply: Reply
 ) -> None:
     if reply.verdict is Verdict.RATE_LIMITED:
         return  # often one customer's limit, so it says nothing either way

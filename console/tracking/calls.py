@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 
+from console.domain.history import Purpose
 from console.domain.replies import Reply
+from console.domain.states import Task
 from console.gateway import GatewayClient, Request
-from console.store.tables.history import Purpose
-from console.store.tables.operations import Errand
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Call:
 class Claim:
     operation_id: str
     number: int
-    errand: Errand
+    errand: Task
     claimed_at: datetime
     lease_until: datetime
     first_attempt: int  # the calls are numbered from here

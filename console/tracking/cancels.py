@@ -4,13 +4,13 @@ from http import HTTPStatus
 
 from console.domain.backoff import resend_wait_s
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.keys import cancel_key_in_round
 from console.domain.replies import Reply, Verdict
 from console.domain.rules import Rules
 from console.domain.states import CancelState
 from console.gateway import Gateway
-from console.store.tables.history import Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.terms import index
 from console.store.transaction import Transaction
 from console.tracking.calls import Call
@@ -22,14 +22,16 @@ from console.tracking.schedule import look_now, poll_later
 _WORTH_REPEATING = (Verdict.NOT_SENT, Verdict.RATE_LIMITED, Verdict.INCONCLUSIVE)
 
 
-def cancel_call(tx: Transaction, gateway: Gateway, operation: Operation, gateway_id: str) -> Call:
+def cancel_call(
+    tx: Transaction, gateway: Gateway, operation: OperationRow, gateway_id: str
+) -> Call:
     key = cancel_key_in_round(operation.cancel_key, operation.refused_cancels)
     index(tx, operation.id, key)
     request = gateway.cancel(operation.kind, gateway_id, key)
     return Call(Purpose.CANCEL, request, operation.id, operation.external_id, gateway_id)
 
 
-def settle_cancel(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+def settle_cancel(tx: Transaction, operation: OperationRow, rules: Rules, reply: Reply) -> None:
     """Where it ends without an answer, the next look-up that finds it open starts it again."""
     remember_reply(operation, reply)
     operation.failures += 1

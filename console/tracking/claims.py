@@ -9,11 +9,12 @@ from sqlalchemy import bindparam, func, select
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.guards import refusal_to_send
-from console.domain.states import Kind
+from console.domain.history import Purpose
+from console.domain.states import Kind, Task
 from console.gateway import Gateway
 from console.store.tables.control import Breaker, GatewayHealth
-from console.store.tables.history import Attempt, Purpose
-from console.store.tables.operations import Errand, Operation
+from console.store.tables.history import Attempt
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 from console.tracking.calls import Call, Claim
 from console.tracking.cancels import cancel_call
@@ -27,15 +28,15 @@ from console.tracking.schedule import cancel_due_at, reschedule
 
 def _oldest_due(column: Any, *where: Any) -> Any:
     return (
-        select(column, Operation.id)
-        .where(Operation.gateway == bindparam("gateway"), column <= bindparam("now"), *where)
+        select(column, OperationRow.id)
+        .where(OperationRow.gateway == bindparam("gateway"), column <= bindparam("now"), *where)
         .order_by(column)
         .limit(bindparam("limit"))
     )
 
 
-_CHECKS = _oldest_due(Operation.check_due_at)
-_SENDS = _oldest_due(Operation.send_due_at, Operation.kind == bindparam("kind"))
+_CHECKS = _oldest_due(OperationRow.check_due_at)
+_SENDS = _oldest_due(OperationRow.send_due_at, OperationRow.kind == bindparam("kind"))
 
 
 def due_now(reading: Reading, gateway: Gateway, slots: int) -> dict[str, bool]:
@@ -69,9 +70,9 @@ def _room_for_sends(reading: Reading, gateway: Gateway, slots: int) -> int:
     if health is None or health.breaker is Breaker.CLOSED:
         return slots
     in_flight = select(func.count()).where(
-        Operation.gateway == gateway.name,
-        Operation.lease_until.is_not(None),
-        Operation.errand.in_((Errand.SEND, Errand.CLEAR)),
+        OperationRow.gateway == gateway.name,
+        OperationRow.lease_until.is_not(None),
+        OperationRow.errand.in_((Task.SEND, Task.PRECHECK)),
     )
     return max(0, health.allowance - reading.execute(in_flight).scalar_one())
 
@@ -93,7 +94,7 @@ def claim_due(tx: Transaction, gateway: Gateway, slots: int) -> list[Claim]:
     return claims
 
 
-def _reason_to_stop(tx: Transaction, gateway: Gateway, operation: Operation) -> str | None:
+def _reason_to_stop(tx: Transaction, gateway: Gateway, operation: OperationRow) -> str | None:
     if operation.acknowledged_at:
         return "acknowledged"
     if refusal := refusal_to_send(operation, granted_rules(tx, gateway), tx.now):
@@ -102,11 +103,11 @@ def _reason_to_stop(tx: Transaction, gateway: Gateway, operation: Operation) -> 
 
 
 def _plan_send(
-    tx: Transaction, gateway: Gateway, operation: Operation
-) -> tuple[Errand, list[Call]]:
+    tx: Transaction, gateway: Gateway, operation: OperationRow
+) -> tuple[Task, list[Call]]:
     if needs_clearance(tx, operation, gateway.rules):
         operation.cleared_at = None
-        return Errand.CLEAR, clearance_calls(tx, gateway, operation)
+        return Task.PRECHECK, clearance_calls(tx, gateway, operation)
     if operation.body is None or operation.idempotency_key is None:
         raise RuntimeError(f"the guard let {operation.id} through without its request")
     operation.first_sent_at = operation.first_sent_at or tx.now
@@ -116,23 +117,23 @@ def _plan_send(
     request = gateway.create(
         operation.kind, operation.body, operation.idempotency_key, path=operation.path
     )
-    return Errand.SEND, [Call(Purpose.SEND, request, operation.id, operation.external_id, None)]
+    return Task.SEND, [Call(Purpose.SEND, request, operation.id, operation.external_id, None)]
 
 
 def _plan_check(
-    tx: Transaction, gateway: Gateway, operation: Operation
-) -> tuple[Errand, list[Call]]:
+    tx: Transaction, gateway: Gateway, operation: OperationRow
+) -> tuple[Task, list[Call]]:
     operation.hurried = False
     cancel_at = cancel_due_at(operation, gateway.rules)
     if cancel_at and cancel_at <= tx.now and operation.gateway_id:
         operation.cancel_at = None
-        return Errand.CANCEL, [cancel_call(tx, gateway, operation, operation.gateway_id)]
+        return Task.CANCEL, [cancel_call(tx, gateway, operation, operation.gateway_id)]
     operation.look_at = None
-    return Errand.LOOK, lookup_calls(tx, gateway, operation)
+    return Task.LOOK, lookup_calls(tx, gateway, operation)
 
 
 def _lease(
-    tx: Transaction, gateway: Gateway, operation: Operation, errand: Errand, calls: list[Call]
+    tx: Transaction, gateway: Gateway, operation: OperationRow, errand: Task, calls: list[Call]
 ) -> Claim:
     first_attempt = operation.attempt_count + 1
     lease_until = after(tx.now, gateway.rules.lease_s)

@@ -7,12 +7,12 @@ from console.domain.backoff import resend_wait_s
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.evidence import is_live
+from console.domain.history import Purpose
 from console.domain.replies import Reply
 from console.domain.rules import Rules
 from console.domain.states import GIVEN_BACK, State
 from console.gateway import Gateway
-from console.store.tables.history import Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.calls import Call, Result
 from console.tracking.controls import control_calls, control_in
@@ -24,19 +24,19 @@ from console.tracking.schedule import poll_later
 _FRESH_S = 60
 
 
-def predecessors(session: Session, operation: Operation) -> list[Operation]:
+def predecessors(session: Session, operation: OperationRow) -> list[OperationRow]:
     chain = []
     while operation.predecessor_id:
-        operation = session.get_one(Operation, operation.predecessor_id)
+        operation = session.get_one(OperationRow, operation.predecessor_id)
         chain.append(operation)
     return chain
 
 
-def has_live_predecessor(tx: Transaction, operation: Operation) -> bool:
+def has_live_predecessor(tx: Transaction, operation: OperationRow) -> bool:
     return any(earlier.state not in GIVEN_BACK for earlier in predecessors(tx, operation))
 
 
-def needs_clearance(tx: Transaction, operation: Operation, rules: Rules) -> bool:
+def needs_clearance(tx: Transaction, operation: OperationRow, rules: Rules) -> bool:
     fresh_until = operation.cleared_at and after(operation.cleared_at, rules.lease_s + _FRESH_S)
     if fresh_until and tx.now <= fresh_until and operation.cleared_key_id == rules.key_id:
         return False
@@ -47,12 +47,12 @@ def needs_clearance(tx: Transaction, operation: Operation, rules: Rules) -> bool
     )
 
 
-def look_up_call(gateway: Gateway, about: Operation, purpose: Purpose = Purpose.LOOKUP) -> Call:
+def look_up_call(gateway: Gateway, about: OperationRow, purpose: Purpose = Purpose.LOOKUP) -> Call:
     request = gateway.look_up(about.kind, about.external_id)
     return Call(purpose, request, about.id, about.external_id, about.gateway_id)
 
 
-def clearance_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> list[Call]:
+def clearance_calls(tx: Transaction, gateway: Gateway, operation: OperationRow) -> list[Call]:
     calls = [
         look_up_call(gateway, earlier, Purpose.PREDECESSOR)
         for earlier in predecessors(tx, operation)
@@ -64,7 +64,9 @@ def clearance_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> 
     return calls
 
 
-def settle_clearance(tx: Transaction, operation: Operation, rules: Rules, result: Result) -> None:
+def settle_clearance(
+    tx: Transaction, operation: OperationRow, rules: Rules, result: Result
+) -> None:
     predecessor_is_live = _notice_predecessors(tx, rules, result)
     for _call, reply in result.of(Purpose.LOOKUP):
         if found := objects_of(reply, operation.external_id):
@@ -90,12 +92,12 @@ def _notice_predecessors(tx: Transaction, rules: Rules, result: Result) -> bool:
     for call, reply in result.of(Purpose.PREDECESSOR):
         found = objects_of(reply, call.external_id)
         if any(map(is_live, found)):
-            notice(tx, tx.get_one(Operation, call.about_id), rules, found)
+            notice(tx, tx.get_one(OperationRow, call.about_id), rules, found)
             any_live = True
     return any_live
 
 
-def _try_again(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+def _try_again(tx: Transaction, operation: OperationRow, rules: Rules, reply: Reply) -> None:
     operation.failures += 1
     operation.cause = reply.cause or Cause.UNREADABLE_REPLY
     if operation.failures >= rules.max_attempts:

@@ -7,17 +7,17 @@ from sqlalchemy import ColumnElement, select
 
 from console.domain.absence import Control, account_may_differ, judge_control
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.states import Kind
 from console.gateway import Gateway
-from console.store.tables.history import Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.calls import Call, Result
 
 _CANDIDATES = 4
 
 
-def control_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> list[Call]:
+def control_calls(tx: Transaction, gateway: Gateway, operation: OperationRow) -> list[Call]:
     """One call, or none where no control exists."""
     key_id = operation.doubt_key_id or gateway.rules.key_id
     candidates = _candidates(tx, gateway, operation.kind, key_id)
@@ -42,15 +42,17 @@ def _candidates(tx: Transaction, gateway: Gateway, kind: Kind, key_id: str | Non
     known = tx.info.setdefault("controls", {})
     if (gateway.name, kind, key_id) not in known:
         where: list[ColumnElement[bool]] = [
-            Operation.gateway == gateway.name,
-            Operation.kind == kind,
-            Operation.gateway_id.is_not(None),
+            OperationRow.gateway == gateway.name,
+            OperationRow.kind == kind,
+            OperationRow.gateway_id.is_not(None),
         ]
         if key_id is not None:
-            where.append(Operation.acknowledged_key_id == key_id)
-        query = select(Operation.id, Operation.external_id, Operation.gateway_id).where(*where)
+            where.append(OperationRow.acknowledged_key_id == key_id)
+        query = select(OperationRow.id, OperationRow.external_id, OperationRow.gateway_id).where(
+            *where
+        )
         query = query.limit(_CANDIDATES)
-        at = Operation.acknowledged_at
+        at = OperationRow.acknowledged_at
         settled = query.where(at <= after(tx.now, -gateway.rules.quiet_period_s))
         known[gateway.name, kind, key_id] = (
             tx.execute(settled.order_by(at.desc())).all() or tx.execute(query.order_by(at)).all()

@@ -2,14 +2,15 @@
 
 from datetime import datetime
 
+from console.domain.actors import WORKER, By
+from console.domain.history import Happening
 from console.domain.keys import cancel_key_for, key_for
 from console.domain.replies import Payment
 from console.domain.reserves import Reserve
 from console.domain.states import CancelState, KeyState, Kind, Origin, State
 from console.gateway import Gateway
-from console.store.changes import WORKER, By, announce, note
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.changes import announce, note
+from console.store.tables.operations import OperationRow
 from console.store.terms import index_request
 from console.store.transaction import Transaction
 
@@ -24,13 +25,13 @@ def draft(
     state: State,
     deadline: datetime,
     shared_id: bool,
-) -> Operation:
+) -> OperationRow:
     """Not stored until `register`. `shared_id`: the other kind has this external_id too."""
     key = key_for(
         kind, payment.external_id, is_valid=gateway.profile.is_valid_key, shared=shared_id
     )
     request = gateway.create(kind, b"", key)
-    operation = Operation(
+    operation = OperationRow(
         id=tx.new_id("op"),
         gateway=gateway.name,
         kind=kind,
@@ -71,14 +72,14 @@ def draft(
     return operation
 
 
-def describe_customer(operation: Operation, payment: Payment) -> None:
+def describe_customer(operation: OperationRow, payment: Payment) -> None:
     operation.customer_ref = payment.customer.ref or operation.customer_ref
     operation.customer_name = payment.customer.name or operation.customer_name
     operation.customer_document = payment.customer.document or operation.customer_document
     operation.destination = payment.destination or operation.destination
 
 
-def register(tx: Transaction, operation: Operation, by: By = WORKER) -> None:
+def register(tx: Transaction, operation: OperationRow, by: By = WORKER) -> None:
     index_request(tx, operation)
     tx.add(operation)
     note(tx, operation, Happening.CREATED, by, operation.cause)

@@ -6,28 +6,28 @@ from console.domain.evidence import mismatch
 from console.domain.replies import GatewayObject, Reply, Verdict
 from console.domain.states import KeyState
 from console.gateway import Gateway
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.terms import index
 from console.store.transaction import Transaction
 
 
-def add_doubt(operation: Operation, key_id: str, until: datetime) -> None:
+def add_doubt(operation: OperationRow, key_id: str, until: datetime) -> None:
     """A send under `key_id` may have had an effect, and may have been leaving until `until`."""
     operation.doubt_key_id = operation.doubt_key_id or key_id
     restart_quiet_period(operation, until)
 
 
-def restart_quiet_period(operation: Operation, start: datetime) -> None:
+def restart_quiet_period(operation: OperationRow, start: datetime) -> None:
     operation.quiet_from = max(start, operation.quiet_from or start)
     operation.proof = None
 
 
-def may_exist(operation: Operation) -> bool:
+def may_exist(operation: OperationRow) -> bool:
     return operation.doubt_key_id is not None or operation.acknowledged_at is not None
 
 
 def acknowledge(
-    tx: Transaction, operation: Operation, key_id: str, found: GatewayObject | None = None
+    tx: Transaction, operation: OperationRow, key_id: str, found: GatewayObject | None = None
 ) -> None:
     if operation.acknowledged_at is None:
         operation.acknowledged_at = tx.now
@@ -41,13 +41,13 @@ def acknowledge(
         index(tx, operation.id, found.id)
 
 
-def remember_reply(operation: Operation, reply: Reply) -> None:
+def remember_reply(operation: OperationRow, reply: Reply) -> None:
     operation.trace_id = reply.trace_id or operation.trace_id
     if reply.is_problem:
         operation.problem = reply.body
 
 
-def spend_key(operation: Operation, gateway: Gateway, reply: Reply) -> None:
+def spend_key(operation: OperationRow, gateway: Gateway, reply: Reply) -> None:
     """After these replies to a send, the key can never create the payment."""
     if reply.verdict is Verdict.KEY_REUSED:
         operation.key_state = KeyState.REUSED

@@ -12,13 +12,13 @@ from console.domain.evidence import (
     weigh,
     weightiest,
 )
+from console.domain.history import Happening
 from console.domain.replies import GatewayObject, Reply
 from console.domain.reserves import Reserve
 from console.domain.rules import Rules
 from console.domain.states import CLOSED, GIVEN_BACK, ClosedBy, State
 from console.store.changes import hold_reserve, move, note
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.terms import index
 from console.store.transaction import Transaction
 from console.tracking.doubt import acknowledge
@@ -35,7 +35,7 @@ def objects_of(reply: Reply, external_id: str) -> list[GatewayObject]:
 
 
 def follow(
-    tx: Transaction, operation: Operation, rules: Rules, objects: Sequence[GatewayObject]
+    tx: Transaction, operation: OperationRow, rules: Rules, objects: Sequence[GatewayObject]
 ) -> None:
     """Act on objects that a call under the operation's own, current claim brought back."""
     found = weightiest(objects)
@@ -62,7 +62,7 @@ def follow(
 
 
 def notice(
-    tx: Transaction, operation: Operation, rules: Rules, objects: Sequence[GatewayObject]
+    tx: Transaction, operation: OperationRow, rules: Rules, objects: Sequence[GatewayObject]
 ) -> None:
     """Take note of an acknowledgement from outside the current claim, perhaps without an object.
 
@@ -81,21 +81,21 @@ def notice(
     advance(tx, operation, rules)
 
 
-def _is_old_news(operation: Operation, found: GatewayObject, sighting: str) -> bool:
+def _is_old_news(operation: OperationRow, found: GatewayObject, sighting: str) -> bool:
     """A lagging look-up repeats what we have since moved on from."""
     ours, theirs = operation.gateway_version, found.version
     is_older = ours is not None and theirs is not None and theirs < ours
     return is_older and sighting in operation.evidence_seen.split()
 
 
-def _is_unsettled(operation: Operation, sighting: str) -> bool:
+def _is_unsettled(operation: OperationRow, sighting: str) -> bool:
     return (
         operation.state is not State.CONFLICT and sighting not in operation.evidence_settled.split()
     )
 
 
 def _remember(
-    tx: Transaction, operation: Operation, objects: Sequence[GatewayObject], sighting: str
+    tx: Transaction, operation: OperationRow, objects: Sequence[GatewayObject], sighting: str
 ) -> bool:
     """Keep what the gateway shows. Says whether it is news."""
     is_new = sighting != operation.latest_evidence

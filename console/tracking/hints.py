@@ -7,13 +7,14 @@ from sqlalchemy import select
 
 from console.config import Settings
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.rules import Rules
 from console.domain.search_terms import normalize
 from console.gateway import Gateway
 from console.store.keyring import derive
 from console.store.store import Store
-from console.store.tables.history import Attempt, Purpose, Term
-from console.store.tables.operations import Operation
+from console.store.tables.history import Attempt, Term
+from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import HintPace
 from console.store.transaction import Reading
 from console.tracking.progress import advance
@@ -55,7 +56,7 @@ def take_hint(store: Store, gateway: Gateway, body: bytes) -> None:
 
 def _looks_to_bring_on(
     reading: Reading, gateway: Gateway, gateway_id: str | None, external_id: str | None
-) -> list[tuple[Operation, datetime]]:
+) -> list[tuple[OperationRow, datetime]]:
     if _spent_until(reading, gateway) >= after(reading.now, HINT_BURST / HINTS_PER_S):
         return []
     return [
@@ -72,19 +73,19 @@ def _spent_until(reading: Reading, gateway: Gateway) -> datetime:
 
 def _named(
     reading: Reading, gateway: Gateway, gateway_id: str | None, external_id: str | None
-) -> list[Operation]:
+) -> list[OperationRow]:
     """A webhook does not say its kind, so it may name both a deposit and a withdrawal."""
     if external_id:
-        query = select(Operation).where(Operation.external_id == external_id)
+        query = select(OperationRow).where(OperationRow.external_id == external_id)
     elif gateway_id:
-        indexed = select(Operation).join(Term).where(Term.term == normalize(gateway_id))
-        query = indexed.where(Operation.gateway_id == gateway_id)
+        indexed = select(OperationRow).join(Term).where(Term.term == normalize(gateway_id))
+        query = indexed.where(OperationRow.gateway_id == gateway_id)
     else:
         return []
     return [operation for operation in reading.scalars(query) if operation.gateway == gateway.name]
 
 
-def _sooner_look_at(reading: Reading, operation: Operation, rules: Rules) -> datetime | None:
+def _sooner_look_at(reading: Reading, operation: OperationRow, rules: Rules) -> datetime | None:
     """None if a look-up is coming anyway. Hints never ask more often than the first poll does."""
     if operation.lease_until and operation.looks_owed > 1:
         return None

@@ -9,16 +9,16 @@ from sqlalchemy import bindparam, case, literal, select, update
 from console.domain.clock import after
 from console.store.columns import Moment
 from console.store.keyring import WrongKey
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 
 log = structlog.get_logger()
 
-_BY_ID = select(Operation).where(Operation.id.in_(bindparam("ids", expanding=True)))
+_BY_ID = select(OperationRow).where(OperationRow.id.in_(bindparam("ids", expanding=True)))
 _PUT_OFF_S = 60
 
 
-def load_readable(tx: Transaction, ids: Sequence[str]) -> list[Operation]:
+def load_readable(tx: Transaction, ids: Sequence[str]) -> list[OperationRow]:
     """In the order given. An unreadable one is logged, and falls due again in a minute."""
     try:
         rows = {row.id: row for row in tx.scalars(_BY_ID, {"ids": ids})}
@@ -33,6 +33,8 @@ def load_readable(tx: Transaction, ids: Sequence[str]) -> list[Operation]:
 def _put_off(tx: Transaction, operation_id: str) -> None:
     log.error("cannot decrypt; see previous_secret_keys", operation_id=operation_id)
     later = literal(after(tx.now, _PUT_OFF_S), Moment())
-    columns = (Operation.send_due_at, Operation.check_due_at)
+    columns = (OperationRow.send_due_at, OperationRow.check_due_at)
     moved = {column: case((column.is_not(None), later)) for column in columns}
-    tx.connection().execute(update(Operation).where(Operation.id == operation_id).values(moved))
+    tx.connection().execute(
+        update(OperationRow).where(OperationRow.id == operation_id).values(moved)
+    )

@@ -1,16 +1,17 @@
 """Looking an operation up: finding it, proving it absent, or clearing a recorded outcome."""
 
-from console.domain.absence import Proof, is_clean_list, judge_absence, quiet_at, state_if_absent
+from console.domain.absence import is_clean_list, judge_absence, quiet_at, state_if_absent
+from console.domain.actors import By
 from console.domain.causes import Cause
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
 from console.domain.rules import Rules
-from console.domain.states import CancelState, ClosedBy, State
+from console.domain.states import CancelState, ClosedBy, Proof, State
 from console.gateway import Gateway
-from console.store.changes import By, move
+from console.store.changes import move
 from console.store.tables.approvals import ApprovalRequest
-from console.store.tables.history import Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.calls import Call, Result
 from console.tracking.clearance import look_up_call
@@ -24,7 +25,7 @@ from console.tracking.schedule import look_now, poll_later
 _TRIES_BEFORE_RECORDING = 3
 
 
-def lookup_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> list[Call]:
+def lookup_calls(tx: Transaction, gateway: Gateway, operation: OperationRow) -> list[Call]:
     # The list also shows a second object, so the fetch is only for when the list shows none.
     if operation.gateway_id and operation.list_missed:
         request = gateway.fetch(operation.kind, operation.gateway_id)
@@ -38,7 +39,7 @@ def lookup_calls(tx: Transaction, gateway: Gateway, operation: Operation) -> lis
     return calls
 
 
-def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: Result) -> None:
+def settle_lookup(tx: Transaction, operation: OperationRow, rules: Rules, result: Result) -> None:
     ((_call, reply),) = result.of(Purpose.LOOKUP)
     if reply.verdict in (Verdict.LISTED, Verdict.ACKNOWLEDGED, Verdict.REFUSED):
         operation.looks_owed = max(0, operation.looks_owed - 1)
@@ -70,7 +71,7 @@ def settle_lookup(tx: Transaction, operation: Operation, rules: Rules, result: R
 
 
 def _close_if_absent(
-    tx: Transaction, operation: Operation, rules: Rules, result: Result, reply: Reply
+    tx: Transaction, operation: OperationRow, rules: Rules, result: Result, reply: Reply
 ) -> None:
     state = state_if_absent(operation)
     if state is None or is_restored(tx):
@@ -89,7 +90,7 @@ def _close_if_absent(
         move(tx, operation, state, kept, closed_by=ClosedBy.ABSENCE)
 
 
-def _record_outcome(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+def _record_outcome(tx: Transaction, operation: OperationRow, rules: Rules, reply: Reply) -> None:
     if operation.list_missed:
         look_now(tx, operation)  # fetch it first, so that the outcome meets the gateway's answer
         return

@@ -1,16 +1,17 @@
 """What follows from any change to an operation: its cancel, its request and its schedule."""
 
 from console.approvals.requests import close_request
+from console.domain.actors import By
 from console.domain.causes import Cause
-from console.domain.guards import Action, refusal_by_state, refusal_of_outcome
+from console.domain.guards import refusal_by_state, refusal_of_outcome
+from console.domain.history import Happening, RequestStatus
 from console.domain.refusals import Refusal, refusal
 from console.domain.rules import Rules
-from console.domain.states import CLOSED, CancelState, ClosedBy, State
+from console.domain.states import CLOSED, Action, CancelState, ClosedBy, State
 from console.domain.text import N_
-from console.store.changes import By, move, note
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
-from console.store.tables.history import Happening
-from console.store.tables.operations import Operation
+from console.store.changes import move, note
+from console.store.tables.approvals import ApprovalRequest, Subject
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.doubt import may_exist
 from console.tracking.schedule import look_now, reschedule
@@ -18,7 +19,7 @@ from console.tracking.schedule import look_now, reschedule
 STATE_CHANGED = refusal("state_changed", N_("Its state changed after the request was made."))
 
 
-def advance(tx: Transaction, operation: Operation, rules: Rules) -> None:
+def advance(tx: Transaction, operation: OperationRow, rules: Rules) -> None:
     if operation.cancel is CancelState.APPROVED:
         _advance_cancel(tx, operation)
     for request_id in filter(None, (operation.open_approval_id, operation.recording_id)):
@@ -28,7 +29,7 @@ def advance(tx: Transaction, operation: Operation, rules: Rules) -> None:
     reschedule(operation, rules, tx.now)
 
 
-def stop_sending(tx: Transaction, operation: Operation, cause: str | None) -> None:
+def stop_sending(tx: Transaction, operation: OperationRow, cause: str | None) -> None:
     """No more automatic sends. Look-ups go on."""
     if operation.acknowledged_at:
         move(tx, operation, State.PENDING, None)
@@ -37,12 +38,12 @@ def stop_sending(tx: Transaction, operation: Operation, cause: str | None) -> No
     look_now(tx, operation)
 
 
-def cancel_is_too_late(tx: Transaction, operation: Operation, cause: str | None = None) -> None:
+def cancel_is_too_late(tx: Transaction, operation: OperationRow, cause: str | None = None) -> None:
     operation.cancel, operation.cancel_at = CancelState.TOO_LATE, None
     note(tx, operation, Happening.CANCEL_TOO_LATE, cause=cause)
 
 
-def _advance_cancel(tx: Transaction, operation: Operation) -> None:
+def _advance_cancel(tx: Transaction, operation: OperationRow) -> None:
     state = operation.state
     if state in (State.SUCCEEDED, State.RETURNED):
         cancel_is_too_late(tx, operation)
@@ -59,7 +60,7 @@ def _advance_cancel(tx: Transaction, operation: Operation) -> None:
 
 
 def void_request(
-    tx: Transaction, operation: Operation, request: ApprovalRequest, code: str
+    tx: Transaction, operation: OperationRow, request: ApprovalRequest, code: str
 ) -> None:
     # A bulk request outlives any one of its items.
     if request.subject is Subject.OPERATION:
@@ -68,7 +69,7 @@ def void_request(
 
 
 def _refusal_of(
-    tx: Transaction, operation: Operation, rules: Rules, request: ApprovalRequest
+    tx: Transaction, operation: OperationRow, rules: Rules, request: ApprovalRequest
 ) -> Refusal | None:
     action = Action(request.action)
     why = refusal_by_state(action, operation, rules, tx.now)
@@ -83,7 +84,7 @@ def _refusal_of(
 
 def detach_request(
     tx: Transaction,
-    operation: Operation,
+    operation: OperationRow,
     request_id: str,
     status: RequestStatus,
     actor: str | None = None,

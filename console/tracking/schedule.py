@@ -6,8 +6,8 @@ from console.domain.absence import quiet_at, state_if_absent
 from console.domain.backoff import poll_wait_s
 from console.domain.clock import after
 from console.domain.rules import Rules
-from console.domain.states import CLOSED, CancelState, ClosedBy, Kind, State
-from console.store.tables.operations import Operation, Urgency
+from console.domain.states import CLOSED, CancelState, ClosedBy, Kind, State, Urgency
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 
 # Work is claimed oldest first, so this is the front of the line.
@@ -20,12 +20,12 @@ _URGENCY = {
 }
 
 
-def start_sending(tx: Transaction, operation: Operation, attempts: int) -> None:
+def start_sending(tx: Transaction, operation: OperationRow, attempts: int) -> None:
     operation.sends_left = attempts
     operation.send_at = max(tx.now, operation.not_before or tx.now)
 
 
-def look_now(tx: Transaction, operation: Operation, *, owed: int = 0) -> None:
+def look_now(tx: Transaction, operation: OperationRow, *, owed: int = 0) -> None:
     """`owed` answered look-ups follow even if it is closed, in case the first one lags."""
     operation.look_at = min(tx.now, operation.look_at or tx.now)
     if owed:
@@ -33,7 +33,7 @@ def look_now(tx: Transaction, operation: Operation, *, owed: int = 0) -> None:
 
 
 def poll_later(
-    tx: Transaction, operation: Operation, rules: Rules, retry_after_s: float | None = None
+    tx: Transaction, operation: OperationRow, rules: Rules, retry_after_s: float | None = None
 ) -> None:
     """Unless somebody has asked for a look-up meanwhile."""
     if operation.look_at or not _is_followed(operation, rules, tx.now):
@@ -49,11 +49,11 @@ def poll_later(
         operation.look_at = max(operation.look_at, after(tx.now, retry_after_s))
 
 
-def _awaits_news(operation: Operation) -> bool:
+def _awaits_news(operation: OperationRow) -> bool:
     return bool(operation.looks_owed or operation.sighting)
 
 
-def _is_followed(operation: Operation, rules: Rules, now: datetime) -> bool:
+def _is_followed(operation: OperationRow, rules: Rules, now: datetime) -> bool:
     if _awaits_news(operation):
         return True
     if operation.state in (State.SENDING, State.AWAITING_RESERVE):
@@ -70,12 +70,12 @@ def _is_followed(operation: Operation, rules: Rules, now: datetime) -> bool:
     )
 
 
-def cancel_due_at(operation: Operation, rules: Rules) -> datetime | None:
+def cancel_due_at(operation: OperationRow, rules: Rules) -> datetime | None:
     ready = operation.cancel is CancelState.APPROVED and operation.gateway_id
     return operation.cancel_at if ready and not (rules.observe or operation.recording_id) else None
 
 
-def reschedule(operation: Operation, rules: Rules, now: datetime) -> None:
+def reschedule(operation: OperationRow, rules: Rules, now: datetime) -> None:
     """Derive the indexed columns. Follows every change."""
     send_at = check_at = None
     if operation.lease_until is None:
@@ -92,7 +92,7 @@ def reschedule(operation: Operation, rules: Rules, now: datetime) -> None:
     operation.urgency = _urgency(operation, rules)
 
 
-def _urgency(operation: Operation, rules: Rules) -> Urgency | None:
+def _urgency(operation: OperationRow, rules: Rules) -> Urgency | None:
     waits_for_payer = (
         operation.kind is Kind.DEPOSIT
         and operation.state is State.PENDING

@@ -8,7 +8,7 @@ from console.domain.rules import Rules
 from console.domain.states import ClosedBy, State
 from console.gateway import Gateway
 from console.store.changes import move
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.doubt import (
     acknowledge,
@@ -23,7 +23,7 @@ from console.tracking.progress import stop_sending
 from console.tracking.schedule import look_now, poll_later
 
 
-def settle_send(tx: Transaction, operation: Operation, gateway: Gateway, reply: Reply) -> None:
+def settle_send(tx: Transaction, operation: OperationRow, gateway: Gateway, reply: Reply) -> None:
     rules = gateway.rules
     remember_reply(operation, reply)
     spend_key(operation, gateway, reply)
@@ -41,7 +41,7 @@ def settle_send(tx: Transaction, operation: Operation, gateway: Gateway, reply: 
     poll_later(tx, operation, rules)
 
 
-def retry_later(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+def retry_later(tx: Transaction, operation: OperationRow, rules: Rules, reply: Reply) -> None:
     """With no attempt left it is looked up first, and is unknown only if that does not find it."""
     operation.cause = reply.cause
     operation.failures += 1
@@ -54,7 +54,7 @@ def retry_later(tx: Transaction, operation: Operation, rules: Rules, reply: Repl
         look_now(tx, operation)
 
 
-def _acknowledged(tx: Transaction, operation: Operation, rules: Rules, reply: Reply) -> None:
+def _acknowledged(tx: Transaction, operation: OperationRow, rules: Rules, reply: Reply) -> None:
     found = reply.objects[0] if reply.objects else None
     operation.look_at = None
     clashes = reply.verdict is Verdict.DUPLICATE and found and mismatch(operation, found)

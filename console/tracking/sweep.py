@@ -14,7 +14,7 @@ from console.domain.states import Kind
 from console.gateway import Gateway, Request
 from console.runtime import Runtime
 from console.store.store import Store
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sweep
 from console.store.transaction import Transaction
 from console.tracking.sweep_findings import take_page
@@ -94,7 +94,7 @@ def _first_sweep(tx: Transaction, gateway: Gateway, kind: Kind) -> Sweep:
         kind=kind,
         due_at=tx.now,
         claim=0,
-        watermark=tx.scalar(select(func.min(Operation.created_at))) or tx.now,
+        watermark=tx.scalar(select(func.min(OperationRow.created_at))) or tx.now,
         key_id=gateway.rules.key_id,
         failures=0,
         passes_given_up=0,

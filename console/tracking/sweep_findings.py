@@ -11,7 +11,7 @@ from console.domain.evidence import Unchanged, fingerprint, weigh
 from console.domain.replies import GatewayObject, Payment
 from console.domain.states import Kind, Origin, State
 from console.gateway import Gateway
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sighting
 from console.store.transaction import Transaction
 from console.tracking.creation import draft, register
@@ -34,7 +34,7 @@ def take_page(
     for found in objects:
         listed[found.external_id].append(found)
     # The gateway is compared here, so that the query can only use the index on external_id.
-    stored = tx.scalars(select(Operation).where(Operation.external_id.in_(listed)))
+    stored = tx.scalars(select(OperationRow).where(OperationRow.external_id.in_(listed)))
     known = [operation for operation in stored if operation.gateway == gateway.name]
     ours = {operation.external_id: operation for operation in known if operation.kind is kind}
     _notice_news(tx, gateway, [(operation, listed[id_]) for id_, operation in ours.items()])
@@ -56,7 +56,7 @@ def take_page(
 
 
 def _notice_news(
-    tx: Transaction, gateway: Gateway, seen: Sequence[tuple[Operation, list[GatewayObject]]]
+    tx: Transaction, gateway: Gateway, seen: Sequence[tuple[OperationRow, list[GatewayObject]]]
 ) -> None:
     """A look-up may never show what the list did (half of a pair), so sightings are kept too."""
     news = [
@@ -101,7 +101,7 @@ def _under_review(gateway: Gateway, alike: Sequence[GatewayObject]) -> Payment |
 
 
 def _watch(
-    tx: Transaction, gateway: Gateway, operation: Operation, alike: Sequence[GatewayObject]
+    tx: Transaction, gateway: Gateway, operation: OperationRow, alike: Sequence[GatewayObject]
 ) -> None:
     operation.cause = Cause.REVIEW
     register(tx, operation)

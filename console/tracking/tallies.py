@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
-from console.store.tables.history import Purpose
 from console.store.tables.monitoring import Tally
 from console.store.transaction import Transaction, upsert
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, update
 
+from console.domain.history import Purpose
+from console.domain.states import Task
 from console.gateway import Gateway
 from console.store.attempts import ending
 from console.store.store import Store
 from console.store.tables.control import GatewayHealth
-from console.store.tables.history import Attempt, Purpose
-from console.store.tables.operations import Errand, Operation
+from console.store.tables.history import Attempt
+from console.store.tables.operations import OperationRow
 from console.store.terms import index
 from console.store.transaction import Transaction
 from console.tracking.breaker import count_send, health_of
@@ -28,7 +30,7 @@ from console.tracking.schedule import look_now
 from console.tracking.sends import settle_send
 from console.tracking.tallies import tally
 
-_ANY_EXPIRED = EXPIRED.with_only_columns(Operation.id).limit(1)
+_ANY_EXPIRED = EXPIRED.with_only_columns(OperationRow.id).limit(1)
 _END_ATTEMPT = update(Attempt).where(
     Attempt.operation_id == bindparam("of_operation"), Attempt.number == bindparam("of_number")
 )
@@ -93,23 +95,27 @@ def _settle(
 
 
 def _apply(
-    tx: Transaction, gateway: Gateway, health: GatewayHealth, operation: Operation, result: Result
+    tx: Transaction,
+    gateway: Gateway,
+    health: GatewayHealth,
+    operation: OperationRow,
+    result: Result,
 ) -> None:
     operation.errand = operation.lease_until = None
     match result.claim.errand:
-        case Errand.SEND:
+        case Task.SEND:
             settle_send(tx, operation, gateway, result.replies[0])
             count_send(tx, health, gateway.rules, operation, result.replies[0])
-        case Errand.CLEAR:
+        case Task.PRECHECK:
             settle_clearance(tx, operation, gateway.rules, result)
-        case Errand.LOOK:
+        case Task.LOOK:
             settle_lookup(tx, operation, gateway.rules, result)
-        case Errand.CANCEL:
+        case Task.CANCEL:
             settle_cancel(tx, operation, gateway.rules, result.replies[0])
 
 
 def _keep_as_evidence(
-    tx: Transaction, gateway: Gateway, operation: Operation, result: Result
+    tx: Transaction, gateway: Gateway, operation: OperationRow, result: Result
 ) -> None:
     """Its claim has passed, so it moves nothing; but what it saw can never be unseen."""
     rules = gateway.rules

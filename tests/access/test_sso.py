@@ -13,7 +13,7 @@ from sqlalchemy import select
 from werkzeug.serving import make_server
 
 from console.access import directory, people
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.store.tables.approvals import Approval
 from tests.support.access import OPERATOR, audited, is_in, log_in, with_password
 from tests.support.web import signed_in, signed_out

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from console.api.gateway_webhooks import MAX_BODY_BYTES, REQUESTS_PER_S
 from console.cli import gateway as gateway_command
 from console.sandbox import faults
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.tracking import hints
 from console.tracking.hints import webhook_tokens
 from tests.support.steps import call, claim_one, commit
@@ -75,7 +75,7 @@ def test_what_we_do_not_know_gets_the_same_answer_and_no_call(world):
     world.sandbox.plant("withdrawal", "theirs")
     others = [hint(world, name) for name in ("theirs", "a\0b", "\ud800", "x" * 9000, 7, [], None)]
     world.work()
-    assert (look_ups(world), len(world.rows(select(Operation)))) == (0, 1)
+    assert (look_ups(world), len(world.rows(select(OperationRow)))) == (0, 1)
 
     known = hint(world, paid.external_id)
     assert {(other.status, other.data) for other in others} == {(known.status, known.data)}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from tests.support.api import OPERATIONS, envelope, sent
 from tests.support.steps import refusal_of
 from tests.support.web import signed_in

@@ -7,7 +7,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from console.api.v1 import ROUTES
-from console.domain.guards import Action
+from console.domain.states import Action
 from tests.support.api import OPERATIONS, envelope, new_token, sent
 from tests.support.web import app_of
 

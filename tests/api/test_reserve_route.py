@@ -1,6 +1,6 @@
 import pytest
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from tests.support.api import OPERATIONS, fields_at_fault, problem
 
 pytestmark = pytest.mark.usefixtures("both_engines")

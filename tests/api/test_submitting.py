@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from console.operations.envelope import MAX_ENVELOPE_BYTES
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.api import (
     OPERATIONS,
     api_client,
@@ -92,7 +92,7 @@ def test_a_bad_body_is_named_and_stores_nothing(world, api, form):
         reply = api.post(OPERATIONS, data=with_body_text(good.replace(old, new, 1), form))
         assert fields_at_fault(reply, status) == [field], says
         assert says in reply.json["detail"]
-    assert not world.rows(select(Operation.id))
+    assert not world.rows(select(OperationRow.id))
 
 
 @FORMS
@@ -129,7 +129,7 @@ def test_a_bad_envelope_is_named_and_stores_nothing(world, api):
     assert fields_at_fault(api.post(OPERATIONS + "?dry_run=1", json=envelope(world))) == ["dry_run"]
     for data, says in [(b"", "JSON"), (b'{"kind": "\xe3"}', "UTF-8"), (b'{"a":1,"a":2}', "'a'")]:
         assert says in problem(api.post(OPERATIONS, data=data), 400, "malformed_json")["detail"]
-    assert not world.rows(select(Operation.id))
+    assert not world.rows(select(OperationRow.id))
 
 
 def test_the_largest_body_fits_even_when_every_character_is_escaped(world, api):

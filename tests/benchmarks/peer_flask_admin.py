@@ -12,7 +12,7 @@ from sqlalchemy.orm import load_only
 from console.store.columns import attach_keyring
 from console.store.keyring import Keyring
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from tests.benchmarks.visitor import Visitor
 from tests.support.world import SECRET_KEY
@@ -38,12 +38,12 @@ class _Queue(_Closed):
     column_list = QUEUE_COLUMNS
     column_default_sort = [("urgency", False), ("deadline", False), ("id", False)]  # noqa: RUF012
     column_filters = tuple(
-        FilterEqual(getattr(Operation, name), name) for name in ("gateway", "kind", "cause")
+        FilterEqual(getattr(OperationRow, name), name) for name in ("gateway", "kind", "cause")
     )
 
     def get_query(self):
-        shown = load_only(*(getattr(Operation, name) for name in QUEUE_COLUMNS))
-        return super().get_query().options(shown).filter(Operation.urgency.is_not(None))
+        shown = load_only(*(getattr(OperationRow, name) for name in QUEUE_COLUMNS))
+        return super().get_query().options(shown).filter(OperationRow.urgency.is_not(None))
 
 
 class _Terms(_Closed):
@@ -66,7 +66,7 @@ def flask_admin_on(database):
     LoginManager(app).user_loader(
         lambda id_: _User(db.session.execute(people.where(Person.id == id_)).one())
     )
-    Admin(app).add_views(_Queue(Operation, db), _Terms(Term, db))
+    Admin(app).add_views(_Queue(OperationRow, db), _Terms(Term, db))
     with app.app_context():
         attach_keyring(db.engine.dialect, Keyring([SECRET_KEY]))
         signed_in = {"_user_id": db.session.execute(people).first().id, "_fresh": False}

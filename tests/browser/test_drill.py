@@ -16,7 +16,7 @@ from console.demo.stage import open_stage
 from console.domain.states import OPEN
 from console.logs import configure_logging
 from console.store.tables.history import Attempt, Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.server import serving
 from console.worker.worker import worker_in_background
 from tests.support.processes import until
@@ -61,7 +61,7 @@ def count(stage, table, *where):
 
 
 def in_state(stage, *states):
-    return count(stage, Operation, Operation.state.in_(states))
+    return count(stage, OperationRow, OperationRow.state.in_(states))
 
 
 def test_three_people_clear_an_outage_and_nobody_is_paid_twice(browser, stage):
@@ -110,7 +110,7 @@ def test_three_people_clear_an_outage_and_nobody_is_paid_twice(browser, stage):
 
 def check_against_the_ledger(stage, outage):
     told = defaultdict(list)
-    reserve_events = select(Operation.external_id, Event.type).join(Event)
+    reserve_events = select(OperationRow.external_id, Event.type).join(Event)
     with stage.runtime.store.read() as reading:
         for external_id, event in reading.execute(reserve_events):
             if not event.startswith("operation."):

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from console.store import backup, schema
 from console.store.store import Store
 from console.store.tables.control import Hold
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.commands import fails, run_in, succeeds
 from tests.support.world import SECRET_KEY
 
@@ -39,7 +39,7 @@ def count(path, table="operations"):
 
 def assert_restored(world, operations=1):
     world.restart()
-    assert world.rows(select(Operation.state)) == ["unknown"] * operations
+    assert world.rows(select(OperationRow.state)) == ["unknown"] * operations
     assert world.rows(select(Hold.reason)) == ["restore"]
 
 
@@ -119,7 +119,7 @@ def test_the_copy_is_marked_before_it_takes_the_live_name(world, file, monkeypat
 def test_a_restore_is_refused_while_the_database_is_in_use(world, file):
     world.submit()
     assert "is in use" in fails(run_in(world, "db", "restore", file))
-    assert len(world.rows(select(Operation))) == 3
+    assert len(world.rows(select(OperationRow))) == 3
 
 
 @pytest.mark.parametrize("content", [None, b"", b"not a database " * 1000])

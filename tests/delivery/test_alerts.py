@@ -3,8 +3,7 @@ import asyncio
 import pytest
 
 from console.delivery.alerts import send_alerts
-from console.domain.guards import Action
-from console.domain.states import Kind, State
+from console.domain.states import Action, Kind, State
 from console.operations import intake
 from console.operations.handover import Sent
 from tests.support.steps import wait_out_quiet_period

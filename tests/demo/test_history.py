@@ -5,14 +5,14 @@ from sqlalchemy import select
 from console.demo.history import PAST_S, live_through_history
 from console.demo.stage import open_stage
 from console.domain.states import State
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 
 def test_a_few_hundred_operations_cover_every_resting_state_and_agree_with_the_ledgers():
     with open_stage(PAST_S) as stage:
         live_through_history(stage)
         with stage.runtime.store.read() as reading:
-            operations = reading.scalars(select(Operation)).all()
+            operations = reading.scalars(select(OperationRow)).all()
         states = Counter(operation.state for operation in operations)
         assert states.total() > 200
         assert set(states) == set(State) - {State.SENDING}

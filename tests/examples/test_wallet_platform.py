@@ -10,12 +10,12 @@ from sqlalchemy import select
 
 from console.application import create_app
 from console.domain.actors import SYSTEM
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.sandbox import faults
 from console.store.tables.control import Hold
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.server import serving
 from examples.wallet_platform import Platform
 from tests.support.api import new_token
@@ -45,7 +45,7 @@ def platform(world):
 
 def pay(world, platform, kind="withdrawal", amount=10000, **how):
     external_id = platform.pay(kind, CUSTOMER, amount, **how)
-    (operation,) = world.rows(select(Operation).where(Operation.external_id == external_id))
+    (operation,) = world.rows(select(OperationRow).where(OperationRow.external_id == external_id))
     return operation
 
 

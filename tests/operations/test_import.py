@@ -11,11 +11,11 @@ from sqlalchemy import select
 
 from console.cli import import_
 from console.cli.main import payops
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations.importing import run
 from console.store.tables.audit import AuditEntry
 from console.store.tables.history import Change
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.api import envelope, sent
 
 CLEAN = (Path(__file__).parents[2] / "examples/stuck.csv").read_text()
@@ -62,7 +62,7 @@ def take(world, tmp_path, monkeypatch):
 def stored(world):
     return [
         (each.external_id, each.kind, each.amount_minor, f"{each.first_sent_at:%Y-%m-%d %H:%M}")
-        for each in world.rows(select(Operation).order_by(Operation.external_id))
+        for each in world.rows(select(OperationRow).order_by(OperationRow.external_id))
     ]
 
 
@@ -166,7 +166,7 @@ def test_bad_rows_are_listed_by_line_and_the_others_are_taken(world, take):
 def test_a_customer_keeps_an_odd_name_and_gets_a_lost_leading_zero_back(world, take):
     name = "Cliente \U0001f469\u200d\U0001f4bb"
     take(f"{HEADER.strip()};Nome;CPF\n{GOOD.strip()};{name};1234567890\n")
-    (operation,) = world.rows(select(Operation))
+    (operation,) = world.rows(select(OperationRow))
     assert (operation.customer_name, operation.customer_document) == (name, "01234567890")
 
 
@@ -195,7 +195,7 @@ def test_a_body_keeps_its_bytes_and_must_agree_with_its_row(world, take):
         "line 4: external_id: The body says wdr_1.",
         "line 6: idempotency_key: This is required.",
     ]
-    (operation,) = world.rows(select(Operation))
+    (operation,) = world.rows(select(OperationRow))
     world.act(Action.RETRY, operation)
     world.work()
     assert [send.body for send in world.sends(operation)] == [body.encode()]
@@ -225,7 +225,9 @@ def test_json_lines_may_be_envelopes_or_flat(world, take):
         ["line 10", "row"],
     ]
     assert [row[2] for row in stored(world)] == [1999, 820, 12550]
-    assert world.rows(select(Operation.trace_id).where(Operation.external_id == "wdr_1")) == ["t1"]
+    assert world.rows(select(OperationRow.trace_id).where(OperationRow.external_id == "wdr_1")) == [
+        "t1"
+    ]
 
 
 @pytest.mark.usefixtures("both_engines")

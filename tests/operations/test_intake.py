@@ -4,12 +4,11 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
-from console.domain.guards import Action
 from console.domain.replies import Payment
-from console.domain.states import Kind, Origin, State
+from console.domain.states import Action, Kind, Origin, State
 from console.operations import intake
 from console.operations.handover import EarlierAttempt, Sent
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.tracking.creation import draft, register
 from console.tracking.doubt import acknowledge
 from tests.support.steps import refusal_of, wait_out_quiet_period
@@ -167,6 +166,6 @@ def test_a_watched_one_is_taken_over_however_its_pix_key_is_spelled(world):
     external_id = world.new_external_id()
     world.sandbox.plant("withdrawal", external_id, "under_review", pix_key="12345678909")
     world.chore("sweep main withdrawal")
-    assert world.rows(select(Operation.origin)) == ["watched"]
+    assert world.rows(select(OperationRow.origin)) == ["watched"]
     sent = Sent(external_id, world.rules.key_id, world.clock())
     assert world.submit(external_id=external_id, cpf="123.456.789-09", sent=sent).reserve == "held"

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from console.delivery.feed import read_feed
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import pauses, reserves
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Hold

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.store.tables.control import Hold

@@ -1,13 +1,13 @@
 import pytest
 from sqlalchemy import select
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import reserves
 from console.store import batches
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.commands import fails, run_in, succeeds
 from tests.support.personal_data import PERSONAL, full_workflow, sealed_values, tables_with
 from tests.support.steps import refusal_of
@@ -104,9 +104,9 @@ def test_what_is_open_recent_or_still_needed_is_left_alone(world):
 
     assert "erased: 1. Old enough, but still needed: 3." in erase(world)
 
-    assert world.rows(select(Operation.id).where(Operation.body.is_(None))) == [old.id]
+    assert world.rows(select(OperationRow.id).where(OperationRow.body.is_(None))) == [old.id]
     indexed = world.rows(select(Term.operation_id).where(Term.term.startswith("#")))
-    assert set(indexed) == set(world.rows(select(Operation.id))) - {old.id}
+    assert set(indexed) == set(world.rows(select(OperationRow.id))) - {old.id}
 
 
 def test_an_erased_operation_is_never_sent_again_and_gathers_no_new_data(world):

@@ -8,7 +8,7 @@ from console.operations import actions, pauses
 from console.sandbox import faults
 from console.store.tables.audit import AuditEntry
 from console.store.tables.history import Change
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.steps import call, claim_one, commit, refusal_of
 
 pytestmark = pytest.mark.usefixtures("both_engines")
@@ -110,7 +110,7 @@ def test_it_is_refused_outside_unknown_and_while_a_cancel_is_open(world):
 def test_a_random_pix_key_typed_into_the_reason_is_masked_in_the_audit_and_the_history(world):
     operation, pix_key = world.hand_over(), "6f1c2d3e-4b5a-4c6d-8e7f-90a1b2c3d4e5"
     with world.store.write() as tx:
-        tx.get_one(Operation, operation.id).destination = pix_key
+        tx.get_one(OperationRow, operation.id).destination = pix_key
     world.act("retry", operation, reason=f"The customer confirms {pix_key}")
     kept = world.rows(select(AuditEntry.details)) + world.rows(select(Change.remark))
     assert sum("The customer confirms" in (text or "") for text in kept) == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import pauses
 
 pytestmark = pytest.mark.usefixtures("both_profiles")

@@ -4,13 +4,12 @@ from collections import Counter
 
 from sqlalchemy import select
 
-from console.domain.guards import Action
 from console.domain.refusals import ALLOWED
-from console.domain.states import CLOSED, State
+from console.domain.states import CLOSED, Action, State, Urgency
 from console.operations.actions import decide
 from console.operations.decisions import decide_approval
 from console.store.tables.approvals import ApprovalRequest
-from console.store.tables.operations import Operation, Urgency
+from console.store.tables.operations import OperationRow
 from tests.simulator.tally import ensure
 
 _RESERVE_WHEN_CLOSED = {State.SUCCEEDED: ["captured"], State.RETURNED: ["refunded"]}
@@ -18,7 +17,7 @@ _RESERVE_WHEN_CLOSED = {State.SUCCEEDED: ["captured"], State.RETURNED: ["refunde
 
 def judge_ending(world):
     with world.store.read() as reading:
-        operations = reading.scalars(select(Operation).order_by(Operation.id)).all()
+        operations = reading.scalars(select(OperationRow).order_by(OperationRow.id)).all()
         ensure(len(operations) == len(world.platform.orders), "an operation was lost")
         for operation in operations:
             order = world.platform.by_id[operation.id]

@@ -2,8 +2,8 @@
 
 import json
 
+from console.domain.states import Task
 from console.sandbox.payments import RETURNED, UNPAID
-from console.store.tables.operations import Errand
 from tests.simulator.tally import ensure
 
 _GIVEN_BACK = ("refused", "failed", "cancelled", "returned")
@@ -19,7 +19,7 @@ class Judge:
     def claimed(self, claims):
         """A call already in flight may finish after a cancel is asked for; no new one may start."""
         for claim in claims:
-            if claim.errand is Errand.SEND:
+            if claim.errand is Task.SEND:
                 is_free = claim.operation_id not in self._world.record.stopped
                 ensure(is_free, "sent after a cancel was asked for", claim.calls[0].external_id)
 

@@ -10,7 +10,7 @@ from console.operations import intake, reserves
 from console.operations.handover import EarlierAttempt, Sent
 from console.store.store import StoreUnavailable
 from console.store.tables.history import Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.simulator.process import Process
 from tests.simulator.tally import ensure
 from tests.simulator.wallets import Order, Wallets
@@ -20,13 +20,13 @@ _FEED = (
     select(
         Event.sequence,
         Event.type,
-        Operation.id,
-        Operation.kind,
-        Operation.external_id,
-        Operation.predecessor_id,
-        Operation.closed_by,
+        OperationRow.id,
+        OperationRow.kind,
+        OperationRow.external_id,
+        OperationRow.predecessor_id,
+        OperationRow.closed_by,
     )
-    .join(Operation, Operation.id == Event.operation_id)
+    .join(OperationRow, OperationRow.id == Event.operation_id)
     .where(Event.sequence > bindparam("after"))
     .order_by(Event.sequence)
 )

@@ -7,15 +7,15 @@ from sqlalchemy import select
 
 from console.approvals.requests import digest_of
 from console.domain.actors import Actor, Role
-from console.domain.guards import Action
 from console.domain.refusals import Refused
+from console.domain.states import Action
 from console.operations import actions, decisions, pauses
 from console.operations.bulk import runs
 from console.operations.bulk.preview import BULK_ACTIONS, preview
 from console.store.store import StoreUnavailable
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkItem, ItemStatus
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Grant, Person
 from console.tracking.holds import all_holds
 from tests.simulator.tally import ensure
@@ -108,7 +108,7 @@ class Operators:
     def _open_form(self):
         for order in self._pick_orders(1):
             with self._world.store.engine.connect() as connection:
-                version = connection.scalar(select(Operation.version).filter_by(id=order.id))
+                version = connection.scalar(select(OperationRow.version).filter_by(id=order.id))
             form = (self._somebody(), self._pick_action(order, list(Action)), order, version)
             for _ in range(self._random.choice([1, 1, 1, 2])):  # a double click
                 self._later(self._post, *form)

@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from console.domain.states import Kind
+from console.domain.states import Kind, Task
 from console.operations.bulk.work import work_on_runs
 from console.operations.decisions import expire_requests
 from console.store.store import StoreUnavailable
-from console.store.tables.operations import Errand
 from console.tracking.breaker import claim_probe, settle_probe
 from console.tracking.calls import perform
 from console.tracking.sweep import PAGE_PAUSE_S, claim_page, settle_page
@@ -62,10 +61,10 @@ class Worker:
             results = yield from self._perform(claims)
             yield from self._pause("before_commit")
             # A send goes on from its clearance, and the breaker opens up a few sends at a time.
-            is_sending = any(claim.errand in (Errand.SEND, Errand.CLEAR) for claim in claims)
+            is_sending = any(claim.errand in (Task.SEND, Task.PRECHECK) for claim in claims)
             busy = is_sending or len(claims) == self._process.gateway.rules.max_in_flight
             claims = yield from self._take_turn(results, busy=busy)
-        return self._world.plan.weather == "flapping" and errands & {Errand.SEND, Errand.CANCEL}
+        return self._world.plan.weather == "flapping" and errands & {Task.SEND, Task.CANCEL}
 
     def _probe(self):
         process, store = self._process, self._world.store
@@ -146,7 +145,7 @@ class Worker:
         world.troubled.update(
             (claim.calls[0].request.kind, claim.calls[0].external_id)
             for claim in self._claims
-            if claim.errand is Errand.SEND
+            if claim.errand is Task.SEND
         )
         if dies:
             raise _Died

@@ -3,12 +3,12 @@ import itertools
 import pytest
 from sqlalchemy import select
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.store import batches
 from console.store.keyring import Keyring, WrongKey
 from console.store.rotation import rotate
 from console.store.tables.history import Term
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.commands import fails, run_in, succeeds
 from tests.support.personal_data import full_workflow, sealed_values
 from tests.support.world import CPF, SECRET_KEY
@@ -90,7 +90,7 @@ def test_what_a_worker_writes_during_a_rotation_is_kept(world):
     list(rotate(world.store))
 
     world.restart(previous_secret_keys=[])
-    assert all(b"completed" in row.gateway_object for row in world.rows(select(Operation)))
+    assert all(b"completed" in row.gateway_object for row in world.rows(select(OperationRow)))
     assert len(found_by(world, NEW_KEY, CPF)) == len(waiting)
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import LargeBinary, select, type_coerce
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations.notes import add_note
 from console.store.rotation import sealed_columns
 from console.store.tables.base import Base

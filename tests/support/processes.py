@@ -23,7 +23,7 @@ from console.runtime import open_runtime
 from console.sandbox import create_sandbox
 from console.sandbox.server import SandboxServer
 from console.store.tables.history import Attempt, Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.world import PLATFORM, SECRET_KEY, sample_body
 
 ROOT = Path(__file__).parents[2]
@@ -144,14 +144,14 @@ class Installation:
             return reading.scalars(query).all()
 
     def states(self):
-        return self.rows(select(Operation.state).order_by(Operation.external_id))
+        return self.rows(select(OperationRow.state).order_by(OperationRow.external_id))
 
     def all_closed(self):
         return set(self.states()) <= CLOSED
 
     def judge(self, paid, unpaid=()):
         """By the sandbox's ledger: each is paid once and captured, or never and released."""
-        operations = {row.external_id: row for row in self.rows(select(Operation))}
+        operations = {row.external_id: row for row in self.rows(select(OperationRow))}
         assert sorted(operations) == sorted([*paid, *unpaid])
         assert sorted(entry.external_id for entry in self.sandbox.ledger.entries) == sorted(paid)
         events = self.rows(select(Event).where(Event.type.not_like("operation.%")))

@@ -10,19 +10,17 @@ from sqlalchemy import func, select
 
 from console.approvals.requests import digest_of
 from console.config import Settings
-from console.domain.actors import Actor, Role
-from console.domain.guards import Action
-from console.domain.states import Kind
+from console.domain.actors import Actor, By, Role
+from console.domain.states import Action, Kind
 from console.operations import actions, decisions, intake
 from console.operations.bulk.work import work_on_runs
 from console.operations.handover import Sent
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
-from console.store.changes import By
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.history import Attempt, Event
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Grant, Person
 from console.worker.worker import Worker
 
@@ -138,7 +136,7 @@ class World:
     def pass_time(self, seconds):
         """Move the clock from one due moment to the next, working at each."""
         end = self.clock.now + timedelta(seconds=seconds)
-        columns = (Operation.send_due_at, Operation.check_due_at, Operation.lease_until)
+        columns = (OperationRow.send_due_at, OperationRow.check_due_at, OperationRow.lease_until)
         while True:
             self.work()
             if self.clock.now >= end:
@@ -252,7 +250,7 @@ class World:
 
     def get(self, operation):
         with self.store.read() as reading:
-            return reading.get_one(Operation, getattr(operation, "id", operation))
+            return reading.get_one(OperationRow, getattr(operation, "id", operation))
 
     def rows(self, query):
         with self.store.read() as reading:

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
+from console.domain.states import Urgency
 from console.sandbox import faults
-from console.store.tables.operations import Urgency
 from tests.support.steps import wait_out_quiet_period
 
 pytestmark = pytest.mark.usefixtures("both_engines")

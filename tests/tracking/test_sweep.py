@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from console.domain.states import Kind
 from console.sandbox import faults
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sweep
 from console.tracking import sweep as sweeping
 from console.tracking.sweep import claim_page, settle_page
@@ -44,7 +44,7 @@ def plant_reviews(world, count, kind="withdrawal"):
 
 
 def stored(world):
-    return world.rows(select(Operation).order_by(Operation.external_id))
+    return world.rows(select(OperationRow).order_by(OperationRow.external_id))
 
 
 def lists(world):

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from console.access import accounts, changes, people, tokens
-from console.domain.guards import Action
 from console.domain.refusals import Refused
+from console.domain.states import Action
 from console.store.tables.access import ApiToken
 from console.store.tables.approvals import Approval, ApprovalRequest
 from tests.support.access import (

@@ -6,8 +6,8 @@ import pytest
 
 import console
 from console.audit.record import record
-from console.domain.guards import Action
 from console.domain.refusals import Refused
+from console.domain.states import Action
 from console.web.pages.audit.refusals import REFUSALS
 from tests.support.sheets import records_of
 from tests.support.web import signed_in

@@ -3,7 +3,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations.bulk.preview import preview
 from console.reports import exports
 from console.store.tables.audit import AuditEntry

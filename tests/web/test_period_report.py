@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import update
 
 from console.audit.verify import parse_head, verify
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.reports.period.reserves import reserves_between
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from tests.support.pages import plan_of, statements
 from tests.support.sheets import rows_of
 from tests.support.web import signed_in
@@ -69,7 +69,7 @@ def test_the_figures_agree_with_the_gateways_ledger(world):
 def test_a_wrong_record_does_not_add_up(world):
     world.paid(700)
     with world.store.write() as tx:
-        tx.execute(update(Operation).values(reserve_settled_at=None))
+        tx.execute(update(OperationRow).values(reserve_settled_at=None))
     page = get(world, "/reports/period").text
     assert "They do not add up." in page
     assert "-R$\xa07.00" in page

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from console.access import changes
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.operations import pauses
 from console.operations.bulk.preview import preview
 from console.store.tables.access import ApiToken

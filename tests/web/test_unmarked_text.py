@@ -17,7 +17,7 @@ from console.demo.history import PAST_S, live_through_history
 from console.demo.stage import open_stage
 from console.operations import pauses
 from console.operations.bulk.preview import preview
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web import language
 from tests.support.quick_hashes import quick_hashes  # noqa: F401
 from tests.support.web import app_of, signed_in, signed_out
@@ -138,7 +138,7 @@ def browse(client, addresses):
 
 def test_no_page_or_spreadsheet_header_has_a_word_that_was_not_marked(demo):
     with demo.store.read() as reading:
-        operations = reading.scalars(select(Operation)).all()
+        operations = reading.scalars(select(OperationRow)).all()
     one_of_each = {(o.state, o.kind, o.cause, o.origin, o.cancel): o.id for o in operations}
     preview(demo.runtime, demo.support, "cancel", list(one_of_each.values()))
     pauses.pause(demo.runtime, demo.support, "dracma", "deposit", reason="Sample: a pause.")

@@ -11,7 +11,7 @@ from console.operations import intake
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.tracking import turns
 from console.worker import lane
 from console.worker.worker import worker_in_background
@@ -97,7 +97,7 @@ def test_an_operation_that_cannot_be_decrypted_holds_up_no_other(world):
         tx.execute(damage, {"bytes": b"under a retired key" * 3, "id": bad.id})
     world.work()
     assert (world.payments(bad), world.payments(good)) == (0, 1)
-    (due_at,) = world.rows(select(Operation.send_due_at).where(Operation.id == bad.id))
+    (due_at,) = world.rows(select(OperationRow.send_due_at).where(OperationRow.id == bad.id))
     assert due_at > world.clock()
 
 
@@ -109,7 +109,7 @@ def test_a_slow_gateway_never_has_more_than_max_in_flight_claims(world, monkeypa
 
     def watched_turn(store, gateway, turn):
         claims = take_turn(store, gateway, turn)
-        leased = world.rows(select(Operation.id).where(Operation.lease_until.is_not(None)))
+        leased = world.rows(select(OperationRow.id).where(OperationRow.lease_until.is_not(None)))
         offered.append((turn.slots, len(leased)))
         return claims
 

@@ -3,12 +3,12 @@
 from sqlalchemy import bindparam, exists, or_, select
 
 from console.domain.actors import Actor
-from console.domain.guards import Action, judge, refusal_to_carry_out
+from console.domain.guards import judge, refusal_to_carry_out
 from console.domain.refusals import Refusal, refusal
-from console.domain.states import Kind
+from console.domain.states import Action, Kind
 from console.domain.text import N_
 from console.runtime import Runtime
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.terms import customer_keys
 from console.store.transaction import Reading
 from console.tracking.holds import situation_at
@@ -19,11 +19,13 @@ _WITHDREW_AGAIN = refusal(
 # Built once: building it for each item would take longer than running it.
 _LATER_WITHDRAWAL = select(
     exists().where(
-        Operation.customer_key.in_(bindparam("customer", expanding=True)),
-        Operation.kind == Kind.WITHDRAWAL,
-        Operation.id != bindparam("own_id"),
-        Operation.created_at > bindparam("asked_at"),
-        or_(Operation.first_sent_at.is_(None), Operation.first_sent_at > bindparam("asked_at")),
+        OperationRow.customer_key.in_(bindparam("customer", expanding=True)),
+        OperationRow.kind == Kind.WITHDRAWAL,
+        OperationRow.id != bindparam("own_id"),
+        OperationRow.created_at > bindparam("asked_at"),
+        or_(
+            OperationRow.first_sent_at.is_(None), OperationRow.first_sent_at > bindparam("asked_at")
+        ),
     )
 )
 
@@ -33,7 +35,7 @@ def refusal_of_item(
     runtime: Runtime,
     actor: Actor,
     action: Action,
-    operation: Operation,
+    operation: OperationRow,
     approval_id: str | None = None,
 ) -> Refusal | None:
     situation = situation_at(reading, runtime, operation.gateway)
@@ -47,7 +49,7 @@ def refusal_of_item(
     return None
 
 
-def _withdrew_again(reading: Reading, operation: Operation) -> bool:
+def _withdrew_again(reading: Reading, operation: OperationRow) -> bool:
     """Whatever became of the later one, it and not this one is what the customer now wants."""
     if operation.kind is not Kind.WITHDRAWAL or operation.customer_key is None:
         return False

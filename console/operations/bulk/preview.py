@@ -8,15 +8,15 @@ from sqlalchemy import delete, select
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.clock import after
-from console.domain.guards import Action, refusal_by_role
+from console.domain.guards import refusal_by_role
 from console.domain.refusals import ALLOWED, require
-from console.domain.states import Kind
+from console.domain.states import Action, Kind
 from console.domain.text import N_, InvalidInput
 from console.operations.bulk.guard import refusal_of_item
 from console.operations.bulk.runs import PREVIEW_LIFE_S, approvals_for
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.tracking.holds import situation_at
 
 BULK_ACTIONS = (Action.CHECK, Action.RETRY, Action.CANCEL, Action.REISSUE)
@@ -76,7 +76,7 @@ def _judge_all(
     with runtime.store.read() as reading:
         for start in range(0, len(ids), _CHUNK):
             chunk = ids[start : start + _CHUNK]
-            query = select(Operation).where(Operation.id.in_(chunk))
+            query = select(OperationRow).where(OperationRow.id.in_(chunk))
             rows = {row.id: row for row in reading.scalars(query)}
             for operation in filter(None, map(rows.get, chunk)):
                 why = refusal_of_item(reading, runtime, actor, action, operation)

@@ -7,9 +7,10 @@ from sqlalchemy import Select, select
 
 from console.approvals.requests import Ask, open_request, refusal_for_want_of_approvers
 from console.audit.record import attempting, record
-from console.domain.actors import Actor
+from console.domain.actors import Actor, By
 from console.domain.clock import after
-from console.domain.guards import Action, refusal_by_role
+from console.domain.guards import refusal_by_role
+from console.domain.history import RequestStatus
 from console.domain.masking import mask_text
 from console.domain.policy import Policy
 from console.domain.refusals import (
@@ -23,17 +24,16 @@ from console.domain.refusals import (
     require,
     role_refusal,
 )
-from console.domain.states import Kind
+from console.domain.states import Action, Kind
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.operations import effects
 from console.operations.bulk.guard import refusal_of_item
 from console.runtime import Runtime
-from console.store.changes import By
 from console.store.rows import existing
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 from console.tracking.holds import situation_at
 
@@ -43,10 +43,10 @@ NEED_A_REASON = (Action.CANCEL, Action.REISSUE)
 _EMPTY = refusal("run_empty", N_("No operation in this list allows this action."))
 
 
-def ready_items(run_id: str) -> Select[BulkItem, Operation]:
+def ready_items(run_id: str) -> Select[BulkItem, OperationRow]:
     return (
-        select(BulkItem, Operation)
-        .join(Operation, Operation.id == BulkItem.operation_id)
+        select(BulkItem, OperationRow)
+        .join(OperationRow, OperationRow.id == BulkItem.operation_id)
         .where(BulkItem.run_id == run_id, BulkItem.status == ItemStatus.READY)
         .order_by(BulkItem.position)
     )
@@ -63,7 +63,7 @@ def approvals_for(policy: Policy, action: Action, kinds: Iterable[Kind], total_m
 
 def approvals_needed(reading: Reading, runtime: Runtime, run: BulkRun) -> int:
     """By the policy now in force, which may be stricter than it was at the preview."""
-    kinds = reading.scalars(ready_items(run.id).with_only_columns(Operation.kind))
+    kinds = reading.scalars(ready_items(run.id).with_only_columns(OperationRow.kind))
     return approvals_for(runtime.policy, run.action, set(kinds), run.amount_minor)
 
 
@@ -111,8 +111,8 @@ def _masked(reading: Reading, run: BulkRun, reason: str) -> str:
     if not reason:
         return reason
     personal = (
-        select(Operation.destination, Operation.customer_document)
-        .join(BulkItem, BulkItem.operation_id == Operation.id)
+        select(OperationRow.destination, OperationRow.customer_document)
+        .join(BulkItem, BulkItem.operation_id == OperationRow.id)
         .where(BulkItem.run_id == run.id)
     )
     return mask_text(reason, {value for row in reading.execute(personal) for value in row if value})

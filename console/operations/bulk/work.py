@@ -2,17 +2,16 @@
 
 from sqlalchemy import select
 
-from console.domain.actors import Actor
-from console.domain.guards import Action
+from console.domain.actors import Actor, By
 from console.domain.refusals import Refusal, refusal
+from console.domain.states import Action
 from console.domain.text import N_, InvalidInput
 from console.operations import effects
 from console.operations.bulk.guard import refusal_of_item
 from console.operations.bulk.runs import ready_items, skip
 from console.runtime import Runtime
-from console.store.changes import By
 from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Grant, Person
 from console.store.transaction import Transaction
 
@@ -50,7 +49,7 @@ def _work_on(tx: Transaction, runtime: Runtime, run: BulkRun) -> bool:
     return True
 
 
-def _can_serve(runtime: Runtime, action: Action, operation: Operation) -> bool:
+def _can_serve(runtime: Runtime, action: Action, operation: OperationRow) -> bool:
     gateway = runtime.gateways.get(operation.gateway)
     return gateway is not None and (action is Action.CHECK or not gateway.rules.observe)
 
@@ -62,7 +61,7 @@ def _owner_as_of_now(tx: Transaction, run: BulkRun) -> Actor:
 
 
 def _carry_out(
-    tx: Transaction, runtime: Runtime, run: BulkRun, operation: Operation
+    tx: Transaction, runtime: Runtime, run: BulkRun, operation: OperationRow
 ) -> Refusal | None:
     gateway = runtime.gateways[operation.gateway]
     by = By(run.approved_by or run.owner, run.approval_id, run.reason)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from console.domain.actors import By
 from console.domain.refusals import Refusal
 from console.gateway import Gateway
 from console.operations.intake import Submission, Taken, take_in
 from console.runtime import Runtime
-from console.store.changes import By
 
 
 class _RollBack(Exception):

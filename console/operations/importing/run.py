@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from console.audit.record import record
-from console.domain.actors import Actor
+from console.domain.actors import Actor, By
 from console.domain.refusals import Refusal
 from console.domain.states import Kind
 from console.domain.text import InvalidInput
@@ -17,7 +17,6 @@ from console.operations.importing.rows import RowReader
 from console.operations.importing.source import Row, RowError, Source
 from console.operations.intake import Submission, Taken, take_in
 from console.runtime import Runtime
-from console.store.changes import By
 
 # A batch holds the writer's lock for about 0.4 s. Reading the next one leaves it free for about
 # 0.1 s, SQLite's longest nap between tries, so a waiting worker gets in; shorter gaps get missed.

@@ -8,13 +8,14 @@ from sqlalchemy import select
 
 from console.access.changes import describe
 from console.approvals.requests import digest_of
+from console.domain.history import RequestStatus
 from console.domain.masking import mask_text, mask_value
 from console.domain.text import InvalidInput, Message
 from console.gateway import Gateway
 from console.reports.approvals.changes import FieldChange, field_changes
 from console.runtime import Runtime
-from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus, Subject
-from console.store.tables.operations import Operation
+from console.store.tables.approvals import Approval, ApprovalRequest, Subject
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 
@@ -29,7 +30,7 @@ class Card:
     evidence: str
     access: Message | None
     # The rest is for a request about one operation.
-    operation: Operation | None
+    operation: OperationRow | None
     customer: str
     document: str
     destination: str
@@ -42,7 +43,7 @@ def cards_for(
 ) -> list[Card]:
     if not requests:
         return []
-    about = select(Operation).where(Operation.id.in_([each.subject_id for each in requests]))
+    about = select(OperationRow).where(OperationRow.id.in_([each.subject_id for each in requests]))
     operations = {operation.id: operation for operation in reading.scalars(about)}
     given = select(Approval).where(Approval.request_id.in_([each.id for each in requests]))
     approvals = defaultdict(list)
@@ -58,7 +59,7 @@ def _card(
     reading: Reading,
     runtime: Runtime,
     request: ApprovalRequest,
-    operation: Operation | None,
+    operation: OperationRow | None,
     approvals: list[Approval],
 ) -> Card:
     digest = digest_of(reading, request)
@@ -89,12 +90,12 @@ def _card(
     )
 
 
-def customer_of(operation: Operation) -> str:
+def customer_of(operation: OperationRow) -> str:
     name = operation.customer_name or operation.customer_ref or ""
     return mask_text(name, operation.personal_values)
 
 
-def _review_reasons(gateway: Gateway, operation: Operation) -> Sequence[str]:
+def _review_reasons(gateway: Gateway, operation: OperationRow) -> Sequence[str]:
     try:
         return gateway.read_object(operation.kind, operation.gateway_object or b"").reasons
     except InvalidInput:  # there is none, or it was stored under another profile

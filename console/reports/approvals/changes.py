@@ -8,7 +8,7 @@ from console.domain.masking import mask_text, mask_value
 from console.domain.personal_data import squeeze
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class FieldChange:
     length: int
 
 
-def current_values(gateway: Gateway, operation: Operation) -> dict[str, str]:
+def current_values(gateway: Gateway, operation: OperationRow) -> dict[str, str]:
     """Each correctable field, masked."""
     values = _values(gateway, operation, operation.body)
     return {
@@ -30,7 +30,7 @@ def current_values(gateway: Gateway, operation: Operation) -> dict[str, str]:
 
 
 def field_changes(
-    gateway: Gateway, operation: Operation, payload: bytes | None, names: Iterable[str]
+    gateway: Gateway, operation: OperationRow, payload: bytes | None, names: Iterable[str]
 ) -> list[FieldChange]:
     """Read from the very bytes that would be sent. Empty once they have been erased."""
     old, new = _values(gateway, operation, operation.body), _values(gateway, operation, payload)
@@ -41,7 +41,7 @@ def field_changes(
     ]
 
 
-def _change(operation: Operation, name: str, before: str, after: str) -> FieldChange:
+def _change(operation: OperationRow, name: str, before: str, after: str) -> FieldChange:
     old, new = (squeeze(before), squeeze(after)) if name == "document" else (before, after)
     if len(old) == len(new):
         differing = sum(a != b for a, b in zip(old, new, strict=True))
@@ -52,7 +52,7 @@ def _change(operation: Operation, name: str, before: str, after: str) -> FieldCh
     return FieldChange(name, *shown, differing, max(len(old), len(new)))
 
 
-def _values(gateway: Gateway, operation: Operation, body: bytes | None) -> dict[str, str]:
+def _values(gateway: Gateway, operation: OperationRow, body: bytes | None) -> dict[str, str]:
     try:
         customer = gateway.read_payment(operation.kind, body or b"").customer
     except InvalidInput:  # erased, or stored under another profile
@@ -60,5 +60,5 @@ def _values(gateway: Gateway, operation: Operation, body: bytes | None) -> dict[
     return {name: getattr(customer, name) or "" for name in gateway.profile.correctable}
 
 
-def _masked(operation: Operation, name: str, value: str) -> str:
+def _masked(operation: OperationRow, name: str, value: str) -> str:
     return mask_text(value, operation.personal_values) if name == "name" else mask_value(value)

@@ -8,8 +8,9 @@ from sqlalchemy import ColumnElement, and_, exists, false, func, or_, select, tu
 from sqlalchemy.orm import aliased
 
 from console.domain.actors import Actor
+from console.domain.history import RequestStatus
 from console.domain.policy import Policy
-from console.store.tables.approvals import Approval, ApprovalRequest, RequestStatus
+from console.store.tables.approvals import Approval, ApprovalRequest
 from console.store.tables.people import Grant
 from console.store.transaction import Reading
 

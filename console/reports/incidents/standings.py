@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Integer, Row, false, func, literal_column, select, text, true, union_all
 
-from console.domain.states import Kind, State
+from console.domain.states import Kind, State, Urgency
 from console.reports.period.reserves import Total
 from console.reports.queue.selection import (
     NO_CAUSE,
@@ -19,7 +19,7 @@ from console.reports.queue.selection import (
 )
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, GatewayHealth, Hold
-from console.store.tables.operations import FOR_INCIDENTS, Operation, Urgency
+from console.store.tables.operations import FOR_INCIDENTS, OperationRow
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering
 
@@ -90,17 +90,23 @@ def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
 
 def _counted(reading: Reading) -> list[Row[*tuple[Any, ...]]]:
     """The `incidents` index has the stuck ones' groups in order, so they need no sorting."""
-    is_stuck = (Operation.urgency != Urgency.WHEN_OVERDUE.value) | (
-        Operation.deadline <= reading.now
+    is_stuck = (OperationRow.urgency != Urgency.WHEN_OVERDUE.value) | (
+        OperationRow.deadline <= reading.now
     )
-    keys = (Operation.urgency, Operation.cause, Operation.gateway, Operation.kind, Operation.state)
+    keys = (
+        OperationRow.urgency,
+        OperationRow.cause,
+        OperationRow.gateway,
+        OperationRow.kind,
+        OperationRow.state,
+    )
     groups = select(
         *keys,
         func.count().label("number"),
-        func.sum(Operation.amount_minor).label("amount_minor"),
-        func.min(Operation.created_at).label("first_at"),
-        func.max(Operation.created_at).label("last_at"),
-        func.min(Operation.deadline).label("first_deadline"),
+        func.sum(OperationRow.amount_minor).label("amount_minor"),
+        func.min(OperationRow.created_at).label("first_at"),
+        func.max(OperationRow.created_at).label("last_at"),
+        func.min(OperationRow.deadline).label("first_deadline"),
     ).group_by(*keys)
     stuck = groups.add_columns(false().label("in_time")).where(text(FOR_INCIDENTS), is_stuck)
     sending = groups.add_columns(true().label("in_time")).where(
@@ -137,8 +143,8 @@ def _add_samples(reading: Reading, standing: Standing) -> None:
     for place, group in enumerate(standing.groups):
         chosen = QueueFilter(group.tab, standing.name, cause=group.cause or NO_CAUSE)
         first = (
-            select(literal_column(str(place), Integer).label("place"), Operation.trace_id)
-            .where(*conditions(chosen, reading.now), Operation.deadline >= group.first_deadline)
+            select(literal_column(str(place), Integer).label("place"), OperationRow.trace_id)
+            .where(*conditions(chosen, reading.now), OperationRow.deadline >= group.first_deadline)
             .order_by(*ordering(group.tab))
             .limit(min(group.total.count, _SAMPLED_FROM))
         )

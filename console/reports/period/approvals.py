@@ -9,7 +9,7 @@ from sqlalchemy.orm import defer
 
 from console.domain.masking import mask_text
 from console.store.tables.approvals import Approval, ApprovalRequest
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 
@@ -39,12 +39,12 @@ def requests_after(
     rows = reading.execute(
         select(
             ApprovalRequest,
-            Operation.external_id,
-            Operation.destination,
-            Operation.customer_document,
+            OperationRow.external_id,
+            OperationRow.destination,
+            OperationRow.customer_document,
         )
         .options(defer(ApprovalRequest.payload))
-        .outerjoin(Operation, Operation.id == ApprovalRequest.subject_id)
+        .outerjoin(OperationRow, OperationRow.id == ApprovalRequest.subject_id)
         .where(*conditions, ApprovalRequest.id > after_id)
         .order_by(ApprovalRequest.id)
         .limit(limit)

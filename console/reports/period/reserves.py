@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, func, select, text
 
 from console.domain.reserves import LEDGER_CORRECTION, Reserve
 from console.store.tables.history import Event
-from console.store.tables.operations import REVISITED, Operation
+from console.store.tables.operations import REVISITED, OperationRow
 from console.store.transaction import Reading
 
 _REFUND = "reserve.refunded"
@@ -52,14 +52,18 @@ class Reserves:
 
 def reserves_between(reading: Reading, start: datetime, end: datetime) -> dict[str, Reserves]:
     """By currency, for start <= moment < end. No figure is derived from the others."""
-    held_at, settled_at = Operation.reserve_held_at, Operation.reserve_settled_at
+    held_at, settled_at = OperationRow.reserve_held_at, OperationRow.reserve_settled_at
 
     def held_when(moment: datetime) -> ColumnElement[bool]:
-        return (held_at < moment) & ((Operation.reserve == Reserve.HELD) | (settled_at >= moment))
+        return (held_at < moment) & (
+            (OperationRow.reserve == Reserve.HELD) | (settled_at >= moment)
+        )
 
     def settled_as(reserve: Reserve) -> ColumnElement[bool]:
         return (
-            (settled_at >= start) & (settled_at < end) & (Operation.reserve_settled_as == reserve)
+            (settled_at >= start)
+            & (settled_at < end)
+            & (OperationRow.reserve_settled_as == reserve)
         )
 
     lines = (
@@ -69,10 +73,10 @@ def reserves_between(reading: Reading, start: datetime, end: datetime) -> dict[s
         settled_as(Reserve.RELEASED),
         held_when(end),
     )
-    amount = func.sum(Operation.amount_minor)
+    amount = func.sum(OperationRow.amount_minor)
     figures = [figure.filter(line) for line in lines for figure in (func.count(), amount)]
-    touched = (Operation.reserve == Reserve.HELD) | (settled_at >= start) | (held_at >= start)
-    query = select(Operation.currency, *figures).where(touched).group_by(Operation.currency)
+    touched = (OperationRow.reserve == Reserve.HELD) | (settled_at >= start) | (held_at >= start)
+    query = select(OperationRow.currency, *figures).where(touched).group_by(OperationRow.currency)
     found: defaultdict[str, Reserves] = defaultdict(Reserves)
     for currency, *sums in reading.execute(query):
         totals = [Total(sums[at], int(sums[at + 1] or 0)) for at in range(0, len(sums), 2)]
@@ -86,11 +90,11 @@ def _add_later_entries(
     reading: Reading, found: defaultdict[str, Reserves], start: datetime, end: datetime
 ) -> None:
     # The feed is the largest table, so it is entered by operation.
-    rare = select(Operation.id).where(text(REVISITED))
-    keys = (Operation.currency, Event.type, Event.reserve)
+    rare = select(OperationRow.id).where(text(REVISITED))
+    keys = (OperationRow.currency, Event.type, Event.reserve)
     query = (
-        select(*keys, func.count(), func.sum(Operation.amount_minor))
-        .join(Operation, Operation.id == Event.operation_id)
+        select(*keys, func.count(), func.sum(OperationRow.amount_minor))
+        .join(OperationRow, OperationRow.id == Event.operation_id)
         .where(
             Event.operation_id.in_(rare.correlate(None)),
             Event.type.in_((_REFUND, LEDGER_CORRECTION)),

@@ -15,7 +15,7 @@ from console.reports.queue.rows import LINES, Line, read_lines
 from console.reports.queue.selection import URGENCIES, QueueFilter, Tab, conditions, ordering
 from console.runtime import Runtime
 from console.store.columns import Moment
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 PAGE_SIZE = 50
@@ -79,15 +79,19 @@ def _summing(
     names = defaultdict(list)
     for name, currency in gateways:
         names[currency].append(name)
-    is_held = Operation.reserve == Reserve.HELD
+    is_held = OperationRow.reserve == Reserve.HELD
     sums = (
-        func.sum(Operation.amount_minor).filter(
-            is_held & Operation.gateway.in_(of) if len(names) > 1 else is_held
+        func.sum(OperationRow.amount_minor).filter(
+            is_held & OperationRow.gateway.in_(of) if len(names) > 1 else is_held
         )
         for of in names.values()
     )
     stuck = conditions(replace(chosen, tab=Tab.ATTENTION), _NOW)
-    return select(Operation.urgency, func.count(), *sums).where(*stuck).group_by(Operation.urgency)
+    return (
+        select(OperationRow.urgency, func.count(), *sums)
+        .where(*stuck)
+        .group_by(OperationRow.urgency)
+    )
 
 
 def _cursor(tab: Tab, last: Line) -> str:
@@ -107,5 +111,5 @@ def _after(tab: Tab, cursor: str) -> ColumnElement[bool]:
     if tab == Tab.ATTENTION:
         return tuple_(*ordering(tab)) > (int(parts[1]), moment, parts[3])
     if tab.is_stuck:
-        return tuple_(Operation.deadline, Operation.id) > (moment, parts[3])
-    return tuple_(Operation.created_at, Operation.id) < (moment, parts[3])
+        return tuple_(OperationRow.deadline, OperationRow.id) > (moment, parts[3])
+    return tuple_(OperationRow.created_at, OperationRow.id) < (moment, parts[3])

@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 
 from console.domain.states import CancelState, Kind, State
 from console.reports.mask import Mask
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from console.store.transaction import Reading
 
@@ -31,12 +31,12 @@ class Line(NamedTuple):
 
 
 LINES: Select[*tuple[Any, ...]] = select(
-    *(getattr(Operation, name) for name in Line._fields[:-3]),
-    select(Person.email).where(Person.id == Operation.assignee_id).scalar_subquery(),
-    Operation.external_id,
-    Operation.customer_name,
-    Operation.customer_document,
-    Operation.destination,
+    *(getattr(OperationRow, name) for name in Line._fields[:-3]),
+    select(Person.email).where(Person.id == OperationRow.assignee_id).scalar_subquery(),
+    OperationRow.external_id,
+    OperationRow.customer_name,
+    OperationRow.customer_document,
+    OperationRow.destination,
 )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import BindParameter, ColumnElement, literal, select, tuple_, type_coerce
 
-from console.domain.states import Kind, State
+from console.domain.states import Kind, State, Urgency
 from console.store.columns import Moment
-from console.store.tables.operations import Operation, Urgency
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 UNASSIGNED = "unassigned"
@@ -62,12 +62,12 @@ def conditions(chosen: QueueFilter, now: Now) -> list[ColumnElement[bool]]:
 def ordering(tab: Tab) -> list[Any]:
     """What is stuck goes most urgent first; the other lists go newest first."""
     if tab.is_stuck:
-        return [Operation.urgency, Operation.deadline, Operation.id]
-    return [Operation.created_at.desc(), Operation.id.desc()]
+        return [OperationRow.urgency, OperationRow.deadline, OperationRow.id]
+    return [OperationRow.created_at.desc(), OperationRow.id.desc()]
 
 
 def matching_ids(reading: Reading, chosen: QueueFilter, limit: int) -> list[str]:
-    matching = select(Operation.id).where(*conditions(chosen, reading.now))
+    matching = select(OperationRow.id).where(*conditions(chosen, reading.now))
     return list(reading.scalars(matching.order_by(*ordering(chosen.tab)).limit(limit)))
 
 
@@ -75,35 +75,35 @@ def narrowing(chosen: QueueFilter) -> list[ColumnElement[bool]]:
     """The conditions other than the tab."""
     found: list[ColumnElement[bool]] = []
     if chosen.gateway:
-        found.append(Operation.gateway == chosen.gateway)
+        found.append(OperationRow.gateway == chosen.gateway)
     if chosen.kind:
-        found.append(Operation.kind == chosen.kind)
+        found.append(OperationRow.kind == chosen.kind)
     if chosen.cause:
-        found.append(Operation.cause == (None if chosen.cause == NO_CAUSE else chosen.cause))
+        found.append(OperationRow.cause == (None if chosen.cause == NO_CAUSE else chosen.cause))
     if chosen.min_minor is not None:
-        found.append(Operation.amount_minor >= chosen.min_minor)
+        found.append(OperationRow.amount_minor >= chosen.min_minor)
     if chosen.max_minor is not None:
-        found.append(Operation.amount_minor <= chosen.max_minor)
+        found.append(OperationRow.amount_minor <= chosen.max_minor)
     if chosen.created_from:
-        found.append(Operation.created_at >= chosen.created_from)
+        found.append(OperationRow.created_at >= chosen.created_from)
     if chosen.created_before:
-        found.append(Operation.created_at < chosen.created_before)
+        found.append(OperationRow.created_at < chosen.created_before)
     if chosen.assignee:
         person_id = None if chosen.assignee == UNASSIGNED else chosen.assignee
-        found.append(Operation.assignee_id == person_id)
+        found.append(OperationRow.assignee_id == person_id)
     return found
 
 
 def _of_tab(tab: Tab, now: Now) -> list[ColumnElement[bool]]:
     if not tab.is_stuck:
-        return [Operation.state == State.REFUSED] if tab == Tab.REFUSED else []
+        return [OperationRow.state == State.REFUSED] if tab == Tab.REFUSED else []
     if tab == Tab.ATTENTION:
         # One range of the `queue` index, which ends where the deadlines have yet to pass.
-        place = tuple_(Operation.urgency, Operation.deadline)
+        place = tuple_(OperationRow.urgency, OperationRow.deadline)
         end = tuple_(literal(Urgency.WHEN_OVERDUE.value), type_coerce(now, Moment))
-        return [Operation.urgency.is_not(None), place <= end]
+        return [OperationRow.urgency.is_not(None), place <= end]
     if tab == Tab.SENDING:
-        in_time = [Operation.urgency == Urgency.WHEN_OVERDUE.value, Operation.deadline > now]
-        return [*in_time, Operation.state == State.SENDING]
-    of_urgency = Operation.urgency == URGENCIES[tab].value
-    return [of_urgency, Operation.deadline <= now] if tab == Tab.OVERDUE else [of_urgency]
+        in_time = [OperationRow.urgency == Urgency.WHEN_OVERDUE.value, OperationRow.deadline > now]
+        return [*in_time, OperationRow.state == State.SENDING]
+    of_urgency = OperationRow.urgency == URGENCIES[tab].value
+    return [of_urgency, OperationRow.deadline <= now] if tab == Tab.OVERDUE else [of_urgency]

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 from sqlalchemy import Row, Text, bindparam, case, func, select, type_coerce
 
-from console.store.tables.history import Attempt, Change, Happening, Purpose
+from console.domain.history import Happening, Purpose
+from console.store.tables.history import Attempt, Change
 from console.store.tables.notes import Note
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 PAGE_SIZE = 100
@@ -73,7 +74,7 @@ class Timeline:
 
 
 def timeline_of(
-    reading: Reading, operation: Operation, *, hit: int | None = None, page: int = 1
+    reading: Reading, operation: OperationRow, *, hit: int | None = None, page: int = 1
 ) -> Timeline:
     """The attempt numbered `hit` is never folded, and decides the page."""
     connection, wanted = reading.connection(), {"id": operation.id}

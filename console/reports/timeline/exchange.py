@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from console.domain.history import Purpose
 from console.gateway import Gateway
 from console.reports.mask import Mask
-from console.store.tables.history import Attempt, Purpose
-from console.store.tables.operations import Operation
+from console.store.tables.history import Attempt
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
 MOST_CHARS = 64 * 1024
@@ -21,7 +22,7 @@ class Exchange:
 
 
 def exchange_of(
-    reading: Reading, operation: Operation, gateway: Gateway | None, number: int
+    reading: Reading, operation: OperationRow, gateway: Gateway | None, number: int
 ) -> Exchange | None:
     if number > operation.attempt_count:
         return None

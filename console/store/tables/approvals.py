@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from console.domain.history import RequestStatus
 from console.store.columns import Sealed, SealedJson, SealedText
 from console.store.tables.base import Base, partial_index
 
@@ -15,15 +16,6 @@ class Subject(StrEnum):
     OPERATION = "operation"
     BULK = "bulk"
     ACCESS = "access"
-
-
-class RequestStatus(StrEnum):
-    OPEN = "open"
-    APPROVED = "approved"
-    REJECTED = "rejected"
-    WITHDRAWN = "withdrawn"
-    EXPIRED = "expired"
-    VOID = "void"
 
 
 class ApprovalRequest(Base):

@@ -6,7 +6,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.store.tables.base import Base
 
 

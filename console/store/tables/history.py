@@ -1,24 +1,16 @@
 """What happened to an operation: our calls, its changes, and the events that told the platform."""
 
 from datetime import datetime
-from enum import StrEnum
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from console.domain.history import Happening, Purpose
 from console.domain.replies import Verdict
 from console.domain.reserves import Reserve
 from console.domain.states import State
 from console.store.columns import Sealed, SealedJson
 from console.store.tables.base import Base, partial_index
-
-
-class Purpose(StrEnum):
-    SEND = "send"
-    CANCEL = "cancel"
-    LOOKUP = "lookup"
-    CONTROL = "control"  # a look-up of another operation that the gateway is known to have
-    PREDECESSOR = "predecessor"  # a look-up of one that this operation reissues
 
 
 class Attempt(Base):
@@ -57,23 +49,6 @@ class Attempt(Base):
             "sends_by_time", "started_at", "verdict", "operation_id", where="purpose = 'send'"
         ),
     )
-
-
-class Happening(StrEnum):
-    CREATED = "created"
-    MOVED = "moved"
-    HANDED_OVER = "handed_over"  # a watched operation became ours
-    EVIDENCE = "evidence"  # the gateway shows something new that leaves the state as it is
-    CANCEL_ASKED = "cancel_asked"
-    CANCEL_APPROVED = "cancel_approved"
-    CANCEL_TOO_LATE = "cancel_too_late"
-    REISSUE_ASKED = "reissue_asked"
-    REISSUED = "reissued"
-    OUTCOME_ASKED = "outcome_asked"
-    OUTCOME_APPROVED = "outcome_approved"
-    REQUEST_ENDED = "request_ended"  # unapproved; the cause is its status
-    RESERVE_CONFIRMED = "reserve_confirmed"
-    RESTORED = "restored"
 
 
 class Change(Base):

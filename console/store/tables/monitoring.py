@@ -6,9 +6,9 @@ from enum import StrEnum
 from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
+from console.domain.history import Purpose
 from console.domain.replies import Verdict
 from console.store.tables.base import Base
-from console.store.tables.history import Purpose
 
 
 class Tally(Base):

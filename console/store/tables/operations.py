@@ -1,33 +1,14 @@
 """A deposit or withdrawal. Its row is also the worker's job."""
 
 from datetime import datetime
-from enum import IntEnum, StrEnum
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from console.domain.absence import Proof
 from console.domain.reserves import Reserve
-from console.domain.states import CancelState, ClosedBy, KeyState, Kind, Origin, State
+from console.domain.states import CancelState, ClosedBy, KeyState, Kind, Origin, Proof, State, Task
 from console.store.columns import Sealed, SealedText
 from console.store.tables.base import Base, partial_index
-
-
-class Urgency(IntEnum):
-    CONFLICT = 0
-    UNKNOWN = 1
-    UNDER_REVIEW = 2
-    WHEN_OVERDUE = 3  # in the queue only once its deadline has passed
-
-
-class Errand(StrEnum):
-    """What a claim is for."""
-
-    SEND = "send"
-    CLEAR = "clear"  # the look-ups that must come before some sends
-    LOOK = "look"
-    CANCEL = "cancel"
-
 
 _CLOSED = "state IN ('succeeded', 'returned', 'refused', 'failed', 'cancelled')"
 
@@ -36,7 +17,7 @@ FOR_INCIDENTS = "urgency >= 0"
 REVISITED = "(corrected OR reserve = 'refunded')"
 
 
-class Operation(Base):
+class OperationRow(Base):
     __tablename__ = "operations"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -124,7 +105,7 @@ class Operation(Base):
     check_due_at: Mapped[datetime | None]
 
     claim: Mapped[int]
-    errand: Mapped[Errand | None]
+    errand: Mapped[Task | None]
     lease_until: Mapped[datetime | None]
     attempt_count: Mapped[int]
 

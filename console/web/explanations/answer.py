@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from console.domain.guards import Action
+from console.domain.states import Action
 from console.domain.text import Message
 
 Sentence = Message | str  # marked for translation, and not yet translated

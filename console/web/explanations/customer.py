@@ -6,7 +6,7 @@ from console.domain.reserves import Reserve
 from console.domain.states import CLOSED, CancelState, Kind, State
 from console.domain.text import N_
 from console.reports.operation import Standing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
 from console.web.explanations.money import is_held_by_restore
 from console.web.language import current_language
@@ -69,7 +69,7 @@ def in_each_language(sentences: list[str]) -> dict[str, str]:
     return {CUSTOMERS_LANGUAGE: theirs, current_language(): " ".join(map(gettext, sentences))}
 
 
-def _about_cancel(operation: Operation) -> str | None:
+def _about_cancel(operation: OperationRow) -> str | None:
     if operation.state in CLOSED:
         return None
     if operation.cancel is CancelState.TOO_LATE:
@@ -79,7 +79,7 @@ def _about_cancel(operation: Operation) -> str | None:
     return None
 
 
-def _about_balance(operation: Operation) -> str | None:
+def _about_balance(operation: OperationRow) -> str | None:
     if operation.state not in CLOSED:
         return None
     if operation.corrected:

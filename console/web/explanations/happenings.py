@@ -1,10 +1,9 @@
 """The headings of a timeline's entries."""
 
+from console.domain.history import Happening, Purpose, RequestStatus
 from console.domain.replies import Verdict
 from console.domain.states import Origin
 from console.domain.text import N_
-from console.store.tables.approvals import RequestStatus
-from console.store.tables.history import Happening, Purpose
 from console.store.tables.notes import NoteKind
 
 ORIGINS = {

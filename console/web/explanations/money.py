@@ -1,9 +1,9 @@
 """Where is the money?"""
 
 from console.domain.reserves import Reserve
-from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State
+from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State, Task
 from console.domain.text import N_
-from console.store.tables.operations import Errand, Operation
+from console.store.tables.operations import OperationRow
 from console.web.explanations.answer import Answer
 
 _GROUNDS = {
@@ -24,7 +24,7 @@ _CORRECTED = N_("An earlier outcome was reversed, so the platform was sent a led
 _REISSUED = N_("It was reissued, and the newer operation may have been paid since.")
 
 
-def where_is_the_money(operation: Operation) -> Answer:
+def where_is_the_money(operation: OperationRow) -> Answer:
     return _at_the_gateway(operation).also(
         _at_the_platform(operation),
         _CORRECTED if operation.corrected else None,
@@ -32,7 +32,7 @@ def where_is_the_money(operation: Operation) -> Answer:
     )
 
 
-def _at_the_gateway(operation: Operation) -> Answer:
+def _at_the_gateway(operation: OperationRow) -> Answer:
     state = operation.state
     if state is State.CONFLICT:
         return Answer(N_("Not certain: the records disagree")).also(
@@ -58,12 +58,12 @@ def _at_the_gateway(operation: Operation) -> Answer:
         )
     if operation.doubt_key_id is not None:
         return Answer(N_("We do not know yet")).also(N_("It may have been paid."))
-    if operation.errand is Errand.SEND:
+    if operation.errand is Task.SEND:
         return Answer(N_("On its way to the gateway")).also(N_("It may be paid at any moment."))
     return Answer(N_("Not paid so far")).also(N_("The gateway has accepted nothing for it."))
 
 
-def is_held_by_restore(operation: Operation) -> bool:
+def is_held_by_restore(operation: OperationRow) -> bool:
     """The gateway has ended it unpaid, and our record has not been allowed to follow."""
     if operation.state is State.SUCCEEDED:
         return operation.gateway_state is State.RETURNED
@@ -71,7 +71,7 @@ def is_held_by_restore(operation: Operation) -> bool:
     return is_open and operation.gateway_state in GIVEN_BACK
 
 
-def _outcome(operation: Operation) -> str:
+def _outcome(operation: OperationRow) -> str:
     is_deposit = operation.kind is Kind.DEPOSIT
     if operation.state in UNPAID:
         return N_("Not received") if is_deposit else N_("Not paid")
@@ -80,7 +80,7 @@ def _outcome(operation: Operation) -> str:
     return N_("Received from the customer") if is_deposit else N_("Paid to the customer")
 
 
-def _at_the_platform(operation: Operation) -> str | None:
+def _at_the_platform(operation: OperationRow) -> str | None:
     if operation.origin is Origin.WATCHED:
         return N_("The platform still owns it: look there for the customer's balance.")
     if operation.kind is Kind.DEPOSIT:

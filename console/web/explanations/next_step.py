@@ -1,13 +1,12 @@
 """What do I do now? The advice is the same for everybody; the guards decide who gets its button."""
 
-from console.domain.absence import Proof, quiet_at, state_if_absent
+from console.domain.absence import quiet_at, state_if_absent
 from console.domain.causes import Cause
-from console.domain.guards import Action, refusal_by_state
+from console.domain.guards import refusal_by_state
 from console.domain.rules import Rules
-from console.domain.states import CLOSED, CancelState, Kind, State
+from console.domain.states import CLOSED, Action, CancelState, Kind, Proof, State, Task
 from console.domain.text import N_
 from console.reports.operation import Standing
-from console.store.tables.operations import Errand
 from console.web.explanations import remedy_for
 from console.web.explanations.answer import Step, step
 from console.web.explanations.money import is_held_by_restore
@@ -102,7 +101,7 @@ def _proving_absence(standing: Standing, rules: Rules) -> Step:
 
 def _cancelling(standing: Standing) -> Step:
     operation, lead = standing.operation, N_("Wait for the cancel")
-    if operation.errand in (Errand.SEND, Errand.CLEAR):
+    if operation.errand in (Task.SEND, Task.PRECHECK):
         return step(lead, N_("It waits for the answer to the call that is in flight."))
     if operation.gateway_id is None:
         return step(lead, N_("It goes out once a look-up gives the gateway's id for it."))

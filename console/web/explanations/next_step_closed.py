@@ -1,8 +1,8 @@
 """What do I do now, about an operation that is closed?"""
 
-from console.domain.guards import Action, refusal_by_state
+from console.domain.guards import refusal_by_state
 from console.domain.rules import Rules
-from console.domain.states import State
+from console.domain.states import Action, State
 from console.domain.text import N_
 from console.reports.operation import Standing
 from console.web.explanations import remedy_for

@@ -5,7 +5,7 @@ from console.domain.states import CLOSED, CancelState, ClosedBy, KeyState, Kind,
 from console.domain.text import N_
 from console.reports.operation import Standing
 from console.store.tables.control import HoldReason
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
 from console.web.explanations.answer import Answer
 from console.web.explanations.money import is_held_by_restore
@@ -43,7 +43,7 @@ def _of_cause(cause: str) -> Answer:
     return Answer(explanation.label).also(explanation.meaning)
 
 
-def _closed(operation: Operation) -> Answer:
+def _closed(operation: OperationRow) -> Answer:
     if operation.closed_by is ClosedBy.RECORD:
         return Answer(N_("The outcome was recorded")).also(N_("The timeline has the evidence."))
     if operation.cause:
@@ -91,7 +91,7 @@ def _sending(standing: Standing) -> Answer:
     return Answer(N_("Not sent yet") if standing.is_overdue else N_("Not stuck: it waits its turn"))
 
 
-def _pending(operation: Operation) -> Answer:
+def _pending(operation: OperationRow) -> Answer:
     if operation.gateway_status is None:
         return Answer(N_("Accepted, but not visible yet")).also(
             N_("The gateway took the request, and no look-up has shown it so far.")

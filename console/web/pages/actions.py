@@ -4,17 +4,17 @@ from flask import Blueprint, flash, redirect, request
 from flask_babel import gettext as _
 from werkzeug import Response
 
-from console.domain.guards import Action, refusal_of_outcome
+from console.domain.guards import refusal_of_outcome
 from console.domain.masking import mask_text, mask_value
 from console.domain.refusals import Refusal, Refused
-from console.domain.states import State
+from console.domain.states import Action, State
 from console.domain.text import N_, InvalidInput
 from console.operations import actions
 from console.reports.approvals.cards import customer_of
 from console.reports.approvals.changes import current_values
 from console.reports.outlook import outlook_of
 from console.store.rows import existing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
 from console.web.formatting import translate
 from console.web.rendering import render_page
@@ -95,7 +95,7 @@ def _page(
 ) -> Response:
     """Drawn from how things stand now, with whatever was typed."""
     with runtime().store.read() as reading:
-        operation = existing(reading, Operation, operation_id)
+        operation = existing(reading, OperationRow, operation_id)
         decision = actions.decide(reading, runtime(), actor(), action, operation)
         outlook = outlook_of(reading, runtime(), operation)
     gateway = runtime().gateways.get(operation.gateway)

@@ -8,9 +8,8 @@ from flask_babel import gettext as _
 from werkzeug import Response
 
 from console.domain.clock import after
-from console.domain.guards import Action
 from console.domain.refusals import ALLOWED, Refusal, Refused
-from console.domain.states import OPEN, State
+from console.domain.states import OPEN, Action, State
 from console.domain.text import InvalidInput, Message
 from console.operations.bulk import runs
 from console.operations.bulk.preview import MAX_ITEMS, preview

@@ -7,14 +7,14 @@ from werkzeug import Response
 from console.delivery.lag import LAGGING_S, Lag, lags
 from console.delivery.receipts import Receipts, receipts_for
 from console.delivery.redelivery import redeliver
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
 
 blueprint = Blueprint("delivery", __name__)
 
 
 @blueprint.app_template_global()
-def receipts_of(operation: Operation) -> Receipts:
+def receipts_of(operation: OperationRow) -> Receipts:
     with runtime().store.read() as reading:
         return receipts_for(reading, runtime().settings, operation)
 

@@ -10,7 +10,7 @@ from console.operations import notes
 from console.operations.reveal import Revealed, refusal_to_reveal, reveal
 from console.reports.mask import Mask
 from console.store.rows import existing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
 from console.web.pages.operation import render_operation
 from console.web.rendering import render_page
@@ -59,7 +59,7 @@ def _reveal_page(
     operation_id: str, revealed: Revealed | None = None, error: InvalidInput | None = None
 ) -> Response:
     with runtime().store.read() as reading:
-        operation = existing(reading, Operation, operation_id)
+        operation = existing(reading, OperationRow, operation_id)
     if refusal := refusal_to_reveal(actor(), operation):
         raise Refused(refusal)
     response = render_page(

@@ -5,9 +5,8 @@ from functools import partial
 
 from flask import Blueprint, Response, abort, request
 
-from console.domain.guards import Action
 from console.domain.refusals import Refusal
-from console.domain.states import CLOSED, State
+from console.domain.states import CLOSED, Action, State
 from console.domain.text import InvalidInput
 from console.operations.actions import approvals_needed, decide
 from console.reports.operation import standing_of, surroundings_of
@@ -16,7 +15,7 @@ from console.reports.timeline.exchange import exchange_of
 from console.reports.timeline.platform_errors import platform_errors
 from console.reports.timeline.problems import lay_out
 from console.store.rows import existing
-from console.store.tables.operations import Operation
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
 from console.web.explanations import explain, happenings
@@ -38,7 +37,7 @@ def show(operation_id: str) -> Response:
 @blueprint.get("/operations/<operation_id>/attempts/<int(min=1):number>")
 def exchange(operation_id: str, number: int) -> Response:
     with runtime().store.read() as reading:
-        operation = existing(reading, Operation, operation_id)
+        operation = existing(reading, OperationRow, operation_id)
         found = exchange_of(reading, operation, runtime().gateways.get(operation.gateway), number)
     if found is None:
         abort(404)
@@ -48,7 +47,7 @@ def exchange(operation_id: str, number: int) -> Response:
 def render_operation(operation_id: str, bad_note: InvalidInput | None = None) -> Response:
     person, hit = actor(), _number("attempt")
     with runtime().store.read() as reading:
-        operation = existing(reading, Operation, operation_id)
+        operation = existing(reading, OperationRow, operation_id)
         gateway = runtime().gateways.get(operation.gateway)
         standing = standing_of(reading, runtime(), operation)
         around = surroundings_of(reading, runtime(), operation)
@@ -83,7 +82,7 @@ def render_operation(operation_id: str, bad_note: InvalidInput | None = None) ->
     )
 
 
-def _refusals(reading: Reading, operation: Operation) -> dict[Action, Refusal | None]:
+def _refusals(reading: Reading, operation: OperationRow) -> dict[Action, Refusal | None]:
     """Each action, with None if it is allowed."""
     lacks_reserve = operation.state is State.AWAITING_RESERVE or operation.reserve_unconfirmed
     offered = [action for action in Action if lacks_reserve or action is not Action.RECORD_RESERVE]

@@ -5,6 +5,7 @@ from flask_babel import gettext as _
 from werkzeug import Response
 
 from console.approvals.votes import judge_rejection
+from console.domain.history import RequestStatus
 from console.domain.masking import mask_text
 from console.domain.refusals import ALLOWED, Refusal, Refused
 from console.domain.text import InvalidInput, Message
@@ -14,7 +15,7 @@ from console.reports.approvals.cards import cards_for
 from console.reports.approvals.inbox import Part, count_of, page_of
 from console.reports.outlook import outlook_of
 from console.store.rows import existing
-from console.store.tables.approvals import ApprovalRequest, RequestStatus
+from console.store.tables.approvals import ApprovalRequest
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
 from console.web.rendering import render_page

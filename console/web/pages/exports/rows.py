@@ -7,7 +7,7 @@ from flask_babel import gettext as _
 from console.domain.masking import mask_text, mask_value
 from console.domain.money import from_minor
 from console.domain.text import N_
-from console.reports.exports import OperationRow
+from console.reports.exports import ExportRow
 from console.reports.spreadsheet import Cell
 from console.store.tables.bulk import ItemStatus
 from console.web.formatting import translate
@@ -21,14 +21,14 @@ _RESULTS = {
 }
 
 
-def operations_sheet(rows: Iterable[OperationRow]) -> Iterator[list[Cell]]:
+def operations_sheet(rows: Iterable[ExportRow]) -> Iterator[list[Cell]]:
     yield _header()
     words = _words()
     for row in rows:
         yield _cells(row, words)
 
 
-def bulk_sheet(rows: Iterable[OperationRow]) -> Iterator[list[Cell]]:
+def bulk_sheet(rows: Iterable[ExportRow]) -> Iterator[list[Cell]]:
     yield [_("Result"), _("Refusal"), *_header()]
     words = _words()
     for row in rows:
@@ -49,7 +49,7 @@ def _header() -> list[Cell]:
     ]
 
 
-def _cells(row: OperationRow, words: dict[str, str]) -> list[Cell]:
+def _cells(row: ExportRow, words: dict[str, str]) -> list[Cell]:
     personal = (row.customer_document, row.destination)
     known = list(filter(None, personal))
     return [

@@ -6,6 +6,7 @@ from typing import Any
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement
 
+from console.domain.history import RequestStatus
 from console.domain.money import from_minor
 from console.domain.reserves import Reserve
 from console.domain.text import N_
@@ -13,7 +14,7 @@ from console.reports.exports import BATCH, in_batches
 from console.reports.period.approvals import Decided, requests_after
 from console.reports.period.reserves import Reserves, Total
 from console.reports.spreadsheet import Cell
-from console.store.tables.approvals import ApprovalRequest, RequestStatus, Subject
+from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.transaction import Reading
 from console.web.context import runtime
 from console.web.formatting import exact_time, money, translate

@@ -1,0 +1,37 @@
+"""The words in which an operation's history is kept."""
+
+from enum import StrEnum
+
+
+class Purpose(StrEnum):
+    SEND = "send"
+    CANCEL = "cancel"
+    LOOKUP = "lookup"
+    CONTROL = "control"  # a look-up of another operation that the gateway is known to have
+    PREDECESSOR = "predecessor"  # a look-up of one that this operation reissues
+
+
+class Happening(StrEnum):
+    CREATED = "created"
+    MOVED = "moved"
+    HANDED_OVER = "handed_over"  # a watched operation became ours
+    EVIDENCE = "evidence"  # the gateway shows something new that leaves the state as it is
+    CANCEL_ASKED = "cancel_asked"
+    CANCEL_APPROVED = "cancel_approved"
+    CANCEL_TOO_LATE = "cancel_too_late"
+    REISSUE_ASKED = "reissue_asked"
+    REISSUED = "reissued"
+    OUTCOME_ASKED = "outcome_asked"
+    OUTCOME_APPROVED = "outcome_approved"
+    REQUEST_ENDED = "request_ended"  # unapproved; the cause is its status
+    RESERVE_CONFIRMED = "reserve_confirmed"
+    RESTORED = "restored"
+
+
+class RequestStatus(StrEnum):
+    OPEN = "open"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    EXPIRED = "expired"
+    VOID = "void"

@@ -1,0 +1,42 @@
+"""Whether two spellings name the same person or the same PIX key."""
+
+import re
+
+from stdnum.br import cnpj, cpf
+
+from console.domain.personal_data import squeeze
+
+_NUMBER = re.compile(r"[\d\s()+./-]+")
+_CPF_DIGITS, _CNPJ_DIGITS = 11, 14
+
+
+def whole_document(text: str) -> str:
+    """Without punctuation, and with the leading zeros that it lost as a number."""
+    plain = squeeze(text)
+    if plain.isascii() and plain.isdigit() and not (cpf.is_valid(plain) or cnpj.is_valid(plain)):
+        for length, kind in ((_CPF_DIGITS, cpf), (_CNPJ_DIGITS, cnpj)):
+            if kind.is_valid(plain.zfill(length)):
+                return plain.zfill(length)
+    return plain
+
+
+def same_document(ours: str, theirs: str) -> bool:
+    return squeeze(ours).lstrip("0") == squeeze(theirs).lstrip("0")
+
+
+def same_pix_key(ours: str, theirs: str) -> bool:
+    return ours == theirs or _pix_key(ours) == _pix_key(theirs)
+
+
+def _pix_key(text: str) -> str:
+    """Eleven digits can be a CPF or a mobile number. The check digits decide, as at the bank."""
+    text = text.strip().casefold()
+    if not _NUMBER.fullmatch(text):
+        return text if "@" in text else squeeze(text)
+    digits = squeeze(text)
+    if "+" in text:
+        return f"+{digits}"
+    document = whole_document(digits)
+    if "(" not in text and (cpf.is_valid(document) or cnpj.is_valid(document)):
+        return document
+    return f"+{digits}" if len(digits) > _CPF_DIGITS else f"+55{digits}"
