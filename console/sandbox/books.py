@@ -26,6 +26,8 @@ class Books:
         self.ledger = ledger
         self.by_id: dict[str, Payment] = {}
         self.watchers: list[Callable[[Payment], object]] = []
+        # How many objects a stalled index holds. A test's clock may not tick between two of them.
+        self.indexed = 0
         self._timeline = timeline
         self._random = random
         self._settings = settings
@@ -38,9 +40,16 @@ class Books:
         found = self._by_external_id.get((kind, external_id), ())
         return [payment for payment in found if account in (None, payment.account)]
 
+    def is_indexed(self, payment: Payment) -> bool:
+        stalled_at = self._settings.index_stalled_at
+        return (
+            stalled_at is None or payment.created_at < stalled_at or payment.number < self.indexed
+        )
+
     def add(self, account: str, order: Order, outcome: Outcome) -> Payment:
         payment = Payment(
             id=f"{order.kind[0]}_{self._random.getrandbits(96):024x}",
+            number=len(self.by_id),
             account=account,
             order=order,
             amount_minor=outcome.amount_minor or order.amount_minor,
@@ -61,7 +70,7 @@ class Books:
             self._timeline.after(outcome.settle_after_s, settle)
         return payment
 
-    def move(self, payment: Payment, status: str) -> None:
+    def move(self, payment: Payment, status: str, returned_part: int | None = None) -> None:
         # Lists are searched by time, so a change never dates from before the last one.
         gateway_now = round(self._timeline.now + self._settings.clock_skew_s, 6)
         self._changed_at = max(self._changed_at, gateway_now)
@@ -70,7 +79,9 @@ class Books:
         payment.updated_at = self._changed_at
         if status in MOVED and payment.end_to_end_id is None:
             payment.end_to_end_id = f"E{self._random.getrandbits(124):031X}"
-        self.ledger.follow(payment, self._timeline.now)
+        self.ledger.follow(payment, self._timeline.now, returned_part)
+        if returned_part or payment.refunded_amount:
+            payment.refunded_amount = self.ledger.returned_of(payment)
         self._position += 1
         change = Change(self._position, payment.updated_at, payment.version, payment)
         for listed_under in (None, status):

@@ -2,20 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
-from pydantic import Field, TypeAdapter, ValidationError, validate_call
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, validate_call
 
 from console.sandbox import faults
 from console.sandbox.messages import Json, Reply, Request, json_reply
-from console.sandbox.payments import MAX_AMOUNT_MINOR
-from console.sandbox.sandbox import Sandbox
+from console.sandbox.payments import KINDS, MAX_AMOUNT_MINOR
+from console.sandbox.reply_style import Habit
+from console.sandbox.sandbox import MAIN_ACCOUNT, Sandbox
 
 PREFIX = "/_sandbox/"
 Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT_MINOR)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _ARGUMENTS = TypeAdapter(Json)
+
+
+class _Changes(BaseModel, extra="forbid"):
+    """The settings that can be changed over HTTP. Only those that are given change."""
+
+    calls_per_s: Annotated[int, Field(ge=0)] | None = None
+    error_frees_key: bool = True
+    reply_style: set[Habit] = set()
+    bare_202: bool | Literal["partial"] = False
 
 
 class ControlApi:
@@ -29,6 +39,11 @@ class ControlApi:
             "POST heal": sandbox.heal,
             "POST outcome": self._set_outcome,
             "POST status": self._set_status,
+            "POST return": self._return_part,
+            "POST stall-index": sandbox.stall_index,
+            "POST resume-index": sandbox.resume_index,
+            "POST settings": self._change_settings,
+            "POST keys": self._add_key,
             "POST balance": self._set_balance,
             "POST rotate-secret": self._rotate_secret,
         }
@@ -64,6 +79,7 @@ class ControlApi:
             "balance": ledger.balance,
             "held": ledger.held,
             "payments": sum(entry.type == "payment" for entry in entries),
+            "net": sum(e.amount_minor if e.type == "payment" else -e.amount_minor for e in entries),
             "entries": [asdict(entry) | {"at": entry.at.isoformat()} for entry in entries],
         }
 
@@ -105,6 +121,24 @@ class ControlApi:
     ) -> Json:
         self._sandbox.set_status(kind, external_id, status, paid_amount)
         return self._sandbox.objects(kind, external_id)[-1]
+
+    def _return_part(
+        self,
+        external_id: str,
+        amount_minor: Amount,
+        kind: str = "withdrawal",
+        status: str | None = None,
+    ) -> Json:
+        self._sandbox.return_part(kind, external_id, amount_minor, status)
+        return self._sandbox.objects(kind, external_id)[-1]
+
+    def _change_settings(self, **changes: Any) -> None:
+        for name, value in _Changes(**changes).model_dump(exclude_unset=True).items():
+            setattr(self._sandbox.settings, name, value)
+
+    def _add_key(self, account: str = MAIN_ACCOUNT, kinds: tuple[str, ...] = KINDS) -> Json:
+        key_id, secret = self._sandbox.add_key(account=account, kinds=kinds)
+        return {"key_id": key_id, "secret": secret}
 
     def _set_balance(self, amount_minor: Amount) -> None:
         self._sandbox.set_balance(amount_minor)

@@ -17,6 +17,7 @@ from console.sandbox.timeline import Timeline
 class Credential:
     secret: str
     account: str
+    kinds: tuple[str, ...]  # its scope
     revoked: bool = False
 
 
@@ -28,8 +29,7 @@ class Dialect(ABC):
     key_pattern: ClassVar[str]
     created_status: ClassVar[int]
     replay_headers: ClassVar[Mapping[str, str]]
-    # Without it, only the key prevents a duplicate, so a committed key has to outlive a crash.
-    unique_external_id: ClassVar[bool]
+    unique_external_id: ClassVar[bool]  # without it, only the key prevents a duplicate
     defaults: ClassVar[Json]  # settings
 
     def __init__(self, timeline: Timeline, random: Random, settings: Settings) -> None:
@@ -46,8 +46,7 @@ class Dialect(ABC):
         raise Refusal("not_found")
 
     @abstractmethod
-    def authenticate(self, request: Request) -> str:
-        """The caller's account."""
+    def authenticate(self, request: Request) -> Credential: ...
 
     @abstractmethod
     def read_order(self, kind: str, content: Json) -> Order: ...

@@ -8,7 +8,7 @@ from random import Random
 from typing import ClassVar
 
 from console.sandbox.bodies import check
-from console.sandbox.dialect import Dialect
+from console.sandbox.dialect import Credential, Dialect
 from console.sandbox.dracma_shapes import SHAPES
 from console.sandbox.messages import Json, Reply, Request, json_reply
 from console.sandbox.payments import Order, Payment
@@ -36,7 +36,7 @@ class Dracma(Dialect):
         self._nonces: set[tuple[str, str]] = set()
         self._failures = RateLimit(timeline, 60)
 
-    def authenticate(self, request: Request) -> str:
+    def authenticate(self, request: Request) -> Credential:
         # The limit is per address, and every caller of a sandbox is on loopback.
         self._failures.check("loopback", self.settings.signature_failures_per_minute)
         try:
@@ -46,7 +46,7 @@ class Dracma(Dialect):
                 self._failures.count("loopback")
             raise
 
-    def _verify(self, request: Request) -> str:
+    def _verify(self, request: Request) -> Credential:
         key_id, timestamp, nonce, signature = (request.headers.get(name, "") for name in _HEADERS)
         if not (key_id and timestamp and signature and re.fullmatch("[0-9a-fA-F]{32}", nonce)):
             raise Refusal("invalid_signature")
@@ -69,7 +69,7 @@ class Dracma(Dialect):
             raise Refusal("replayed_nonce")
         self._nonces.add((key_id, nonce))
         self.timeline.after(2 * WINDOW_S + 1, lambda: self._nonces.discard((key_id, nonce)))
-        return credential.account
+        return credential
 
     def read_order(self, kind: str, content: Json) -> Order:
         check(content, SHAPES[kind])
@@ -110,11 +110,10 @@ class Dracma(Dialect):
 
     def render(self, payment: Payment) -> Json:
         fields = payment.common_fields()
-        fields["amount"] = {"value": payment.amount_minor, "currency": "BRL"}
+        for name, amount in payment.amounts.items():
+            fields[name] = {"value": amount, "currency": "BRL"}
         if payment.order.pix_key:
             fields["destination"] = {"pix": fields["destination"]["pix"] | {"key": payment.pix_key}}
-        if payment.paid_amount is not None:
-            fields["paid_amount"] = {"value": payment.paid_amount, "currency": "BRL"}
         return fields
 
     def answer(self, status: int, content: Json) -> Reply:

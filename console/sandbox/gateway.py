@@ -14,6 +14,8 @@ from console.sandbox.listing import read
 from console.sandbox.messages import Call, Reply, Request
 from console.sandbox.orders import Orders
 from console.sandbox.refusals import Refusal
+from console.sandbox.reply_style import restyle
+from console.sandbox.timeline import RateLimit
 
 _NO_FAULT = Fault(Run.FULLY)
 _SILENCE = Reply(504)  # stands in where the wire carries nothing
@@ -25,6 +27,7 @@ class Gateway:
         self._books = books
         self._dialect = dialect
         self._keys = KeyStore(dialect.timeline, dialect.settings)
+        self._calls = RateLimit(dialect.timeline, 1)
         self._route = re.compile(f"({'|'.join(dialect.collections)})(?:/([^/]+)(/cancel)?)?")
 
     def route(self, request: Request) -> Call:
@@ -51,8 +54,7 @@ class Gateway:
         return Call(request, action, kind, query.get("external_id"), query=query)
 
     def answer(self, call: Call, fault: Fault | None) -> Reply:
-        if fault is None:
-            return self._serve(call, _NO_FAULT)
+        fault = fault or _NO_FAULT
         reply = _SILENCE
         if fault.run is Run.LATE:
             self._dialect.timeline.after(fault.after_s, lambda: self._serve(call, _NO_FAULT))
@@ -62,14 +64,15 @@ class Gateway:
             reply = self._serve(call, fault)
             if fault.refusal:
                 reply = self._dialect.refuse(fault.refusal)
-        return replace(fault.reply or reply, wire=fault.wire, delay_s=fault.delay_s)
+        reply = fault.reply or restyle(reply, self._dialect.settings.reply_style)
+        return replace(reply, wire=fault.wire, delay_s=fault.delay_s)
 
     def _refuse_on_demand(self, call: Call, refusal: Refusal) -> Reply:
         """Strikes whatever the key holds; a decision is then recorded like a real one."""
         reply = self._dialect.refuse(refusal)
         if refusal.is_decision and call.action in ("create", "cancel"):
             with suppress(Refusal):
-                account = self._dialect.authenticate(call.request)
+                account = self._dialect.authenticate(call.request).account
                 if self._keys.is_free(account, call.request):
                     self._keys.record(account, call.request, reply)
         return reply
@@ -80,12 +83,21 @@ class Gateway:
                 raise Refusal("not_found")
             if call.action == "auth":
                 return self._dialect.issue_token(call.request)
-            account = self._dialect.authenticate(call.request)
+            account = self._admit(call)
             if call.request.method == "GET":
                 return read(self._books, self._dialect, account, call)
             return self._post(account, call, fault)
         except Refusal as refusal:
             return self._dialect.refuse(refusal)
+
+    def _admit(self, call: Call) -> str:
+        """The caller's account."""
+        credential = self._dialect.authenticate(call.request)
+        self._calls.check(credential.account, self._dialect.settings.calls_per_s)
+        self._calls.count(credential.account)
+        if call.kind not in credential.kinds:
+            raise Refusal("insufficient_scope")
+        return credential.account
 
     def _post(self, account: str, call: Call, fault: Fault) -> Reply:
         request = call.request
@@ -105,7 +117,8 @@ class Gateway:
             self._keys.lock(account, request, DEAD_RUN_LOCK_S)
         if fault.run is not Run.DIES:
             reply = self.orders.run(account, call)
-            if not self._dialect.unique_external_id:
+            is_freed = fault.run is Run.CRASHES and self._dialect.settings.error_frees_key
+            if not (self._dialect.unique_external_id or is_freed):
                 self._keys.record(account, request, reply)
         return _SILENCE
 

@@ -26,8 +26,9 @@ class Ledger:
         self.entries: list[Entry] = []
         self._counts: Counter[tuple[str, str, str]] = Counter()
         self._holds: dict[str, int] = {}
+        self._net: Counter[tuple[str, str]] = Counter()
         self._paid: dict[str, int] = {}
-        self._returned: set[str] = set()
+        self._returned: Counter[str] = Counter()
 
     def payments(self, external_id: str, kind: str = "withdrawal") -> int:
         """How many times money really moved. A return does not undo a payment."""
@@ -36,24 +37,37 @@ class Ledger:
     def returns(self, external_id: str, kind: str = "withdrawal") -> int:
         return self._counts["return", kind, external_id]
 
-    def follow(self, payment: Payment, now: float) -> None:
-        """Move what the status implies. One object pays once and comes back once, at most."""
+    def net(self, external_id: str, kind: str = "withdrawal") -> int:
+        """Paid less returned, without a sign, over all objects with this id."""
+        return self._net[kind, external_id]
+
+    def returned_of(self, payment: Payment) -> int:
+        return self._returned[payment.id]
+
+    def returnable(self, payment: Payment) -> int:
+        return self._paid.get(payment.id, 0) - self._returned[payment.id]
+
+    def follow(self, payment: Payment, now: float, returned_part: int | None = None) -> None:
+        """Move what the status implies. With `returned_part`, only that much comes back."""
         self.held -= self._holds.pop(payment.id, 0)
         if payment.status in MOVED and payment.id not in self._paid:
             paid = payment.paid_amount
             self._paid[payment.id] = payment.amount_minor if paid is None else paid
-            self._enter("payment", payment, now)
-        if payment.status in RETURNED and payment.id not in self._returned:
-            self._returned.add(payment.id)
-            self._enter("return", payment, now)
+            self._enter("payment", payment, self._paid[payment.id], now)
+        rest = self.returnable(payment) if payment.status in RETURNED else 0
+        if returned := returned_part or rest:
+            self._returned[payment.id] += returned
+            self._enter("return", payment, returned, now)
         is_open = payment.id not in self._paid and payment.status not in UNPAID
         if is_open and payment.order.kind == "withdrawal":
             self._holds[payment.id] = payment.amount_minor
             self.held += payment.amount_minor
 
-    def _enter(self, type: Literal["payment", "return"], payment: Payment, now: float) -> None:
+    def _enter(
+        self, type: Literal["payment", "return"], payment: Payment, amount: int, now: float
+    ) -> None:
         kind, external_id = payment.order.kind, payment.order.external_id
-        amount = self._paid[payment.id]
+        self._net[kind, external_id] += amount if type == "payment" else -amount
         comes_in = (kind == "deposit") == (type == "payment")
         self.balance += amount if comes_in else -amount
         self._counts[type, kind, external_id] += 1

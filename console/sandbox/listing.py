@@ -52,7 +52,8 @@ def read(books: Books, dialect: Dialect, account: str, call: Call) -> Reply:
             if position >= cursor and payment.updated_at >= since
             if status in (None, payment.status)
         )
-    page = list(islice((row for row in found if is_visible(row[1])), limit + 1))
+    shown = (row for row in found if is_visible(row[1]) and books.is_indexed(row[1]))
+    page = list(islice(shown, limit + 1))
     next_cursor = str(page.pop()[0]) if len(page) > limit else None
     data = [dialect.render(payment) for _, payment in page]
     return dialect.answer(200, {"data": data, "next_cursor": next_cursor})

@@ -36,6 +36,9 @@ class Orders:
     def run(self, account: str, call: Call) -> Reply:
         if call.action == "create":
             payment = self._create(account, call)
+            if self._settings.bare_202 == "partial":
+                partial = {"id": payment.id, "external_id": payment.order.external_id}
+                return self._dialect.answer(202, partial | {"status": "pending"})
             if self._settings.bare_202:
                 return Reply(202)
             return self._dialect.answer(self._dialect.created_status, self._dialect.render(payment))

@@ -43,6 +43,7 @@ class Outcome:
 @dataclass(slots=True)
 class Payment:
     id: str
+    number: int  # how many objects came before it
     account: str
     order: Order
     amount_minor: int
@@ -54,7 +55,18 @@ class Payment:
     updated_at: float = 0
     reasons: tuple[str, ...] = ()
     paid_amount: int | None = None
+    refunded_amount: int | None = None  # stated only once a part has come back
     end_to_end_id: str | None = None
+
+    @property
+    def amounts(self) -> dict[str, int]:
+        """Those that the object states, by their names in it."""
+        amounts = {
+            "amount": self.amount_minor,
+            "paid_amount": self.paid_amount,
+            "refunded_amount": self.refunded_amount,
+        }
+        return {name: amount for name, amount in amounts.items() if amount is not None}
 
     def common_fields(self) -> Json:
         """The part of the object that both gateways write alike."""

@@ -101,13 +101,30 @@ class Sandbox:
     ) -> None:
         """Move the newest object with this id to any status, even one that contradicts the last."""
         with self._present():
-            if not (found := self._books.find(_known(kind), external_id)):
-                raise LookupError(f"The sandbox has no {kind} {external_id!r}.")
+            payment = self._newest(kind, external_id)
             if paid_amount is not None:
-                found[-1].paid_amount = paid_amount
+                payment.paid_amount = paid_amount
             if reasons is not None:
-                found[-1].reasons = tuple(reasons)
-            self._books.move(found[-1], status)
+                payment.reasons = tuple(reasons)
+            self._books.move(payment, status)
+
+    def return_part(
+        self, kind: str, external_id: str, amount_minor: int, status: str | None = None
+    ) -> None:
+        """Only this much comes back, even if `status` is one that usually means all of it."""
+        with self._present():
+            payment = self._newest(kind, external_id)
+            left = self._books.ledger.returnable(payment)
+            if not 0 < amount_minor <= left:
+                raise ValueError(
+                    f"{amount_minor} cannot come back: {left} is paid and not returned."
+                )
+            self._books.move(payment, status or payment.status, amount_minor)
+
+    def _newest(self, kind: str, external_id: str) -> Payment:
+        if not (found := self._books.find(_known(kind), external_id)):
+            raise LookupError(f"The sandbox has no {kind} {external_id!r}.")
+        return found[-1]
 
     def plant(
         self,
@@ -134,6 +151,18 @@ class Sandbox:
         with self._present():
             self._books.ledger.balance = amount_minor
 
+    def stall_index(self) -> None:
+        """Look-ups and lists omit objects created from now on. A fetch by id still finds them."""
+        with self._present():
+            if self.settings.index_stalled_at is None:
+                self.settings.index_stalled_at = self._dialect.timeline.now
+                self._books.indexed = len(self._books.by_id)
+
+    def resume_index(self) -> None:
+        with self._present():
+            self.settings.index_stalled_at = None
+            self._books.indexed = 0
+
     # Credentials
 
     @property
@@ -145,20 +174,28 @@ class Sandbox:
         return self._dialect.credentials[self.key_id].secret
 
     def add_key(
-        self, key_id: str | None = None, secret: str | None = None, *, account: str = MAIN_ACCOUNT
+        self,
+        key_id: str | None = None,
+        secret: str | None = None,
+        *,
+        account: str = MAIN_ACCOUNT,
+        kinds: Sequence[str] = KINDS,
     ) -> tuple[str, str]:
         """Give the key id and secret. Another account has its own objects and key store."""
         with self._present():
             key_id = key_id or self._dialect.key_id_prefix + self._dialect.random.randbytes(8).hex()
             secret = secret or self._dialect.random.randbytes(24).hex()
-            self._dialect.credentials[key_id] = Credential(secret, account)
+            self._dialect.credentials[key_id] = Credential(
+                secret, account, tuple(map(_known, kinds))
+            )
             return key_id, secret
 
     def rotate_secret(self, secret: str | None = None) -> str:
         """Give the first key a new secret, and end every bearer token."""
         with self._present():
             self.expire_tokens()
-            return self.add_key(self.key_id, secret)[1]
+            kinds = self._dialect.credentials[self.key_id].kinds
+            return self.add_key(self.key_id, secret, kinds=kinds)[1]
 
     def revoke_key(self, key_id: str | None = None) -> None:
         with self._present():

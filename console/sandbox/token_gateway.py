@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import ClassVar
 
 from console.sandbox.bodies import Field, at_most, check, matches, nested, read_body
-from console.sandbox.dialect import Dialect
+from console.sandbox.dialect import Credential, Dialect
 from console.sandbox.messages import Json, Reply, Request, json_reply
 from console.sandbox.payments import MAX_AMOUNT_MINOR, Order, Payment
 from console.sandbox.refusals import KEY_CODES, STATUS_OF_CODE, Refusal
@@ -71,13 +71,13 @@ class TokenGateway(Dialect):
         self.timeline.after(life_s, lambda: self.tokens.pop(token, None))
         return self.answer(200, {"token": token, "expires_in": life_s})
 
-    def authenticate(self, request: Request) -> str:
+    def authenticate(self, request: Request) -> Credential:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         credential, expires_at = self.tokens.get(token, (None, 0))
         is_live = scheme.lower() == "bearer" and self.timeline.now < expires_at
         if credential is None or credential.revoked or not is_live:
             raise Refusal("unknown_key")
-        return credential.account
+        return credential
 
     def read_order(self, kind: str, content: Json) -> Order:
         check(content, _SHAPES[kind])
@@ -98,11 +98,9 @@ class TokenGateway(Dialect):
 
     def render(self, payment: Payment) -> Json:
         fields = payment.common_fields()
-        fields["amount"] = _reais(payment.amount_minor)
+        fields |= {name: _reais(amount) for name, amount in payment.amounts.items()}
         if payment.pix_key:
             fields["pix_key"] = payment.pix_key
-        if payment.paid_amount is not None:
-            fields["paid_amount"] = _reais(payment.paid_amount)
         return fields
 
     def answer(self, status: int, content: Json) -> Reply:

@@ -45,6 +45,7 @@ def over_transport(gateway, timeout):
 @pytest.mark.parametrize("send", [over_http, over_transport])
 @pytest.mark.parametrize("case", CASES)
 def test_after_any_fault_the_same_key_pays_once(gateway, send, case):
+    gateway.sandbox.settings.error_frees_key = False
     fault, seen, paid = CASES[case]
     gateway.sandbox.fail(fault)
     if isinstance(seen, int):

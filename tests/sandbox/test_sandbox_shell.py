@@ -77,6 +77,9 @@ def test_the_control_api_drives_a_payment(dracma):
         ("faults", '{"fault": "slow_run", "after_s": NaN}', 400, "wait"),
         ("faults", "[", 400, "JSON"),
         ("status", '{"external_id": "w9", "status": "paid"}', 404, "w9"),
+        ("settings", '{"reply_style": ["nope"]}', 400, "raw_newlines"),
+        ("settings", '{"speed": 1}', 400, "speed"),
+        ("keys", '{"kinds": ["refund"]}', 400, "refund"),
         ("nope", "", 404, "heal"),
     ],
 )
