@@ -71,7 +71,7 @@ def bulk_rows(store: Store, run_id: str) -> Iterator[ExportRow]:
         .limit(BATCH)
     )
 
-    def fetch(reading: Reading, last: OperationRow | None) -> Sequence[ExportRow]:
+    def fetch(reading: Reading, last: ExportRow | None) -> Sequence[ExportRow]:
         return reading.execute(
             items.where(BulkItem.position > (last.position if last else -1))
         ).all()
