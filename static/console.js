@@ -66,6 +66,7 @@
 
   on("keydown", (event) => {
     const { key, target } = event;
+    if (key === "Enter" && event.repeat && !target.matches("textarea")) return event.preventDefault();
     if (key === "Escape") {
       for (const menu of all(".menu[open]")) {
         menu.open = false;
@@ -89,10 +90,28 @@
 
   // Forms
 
+  const settling = (root) =>
+    root.getAnimations({ subtree: true }).filter(({ animationName }) => animationName === "settle");
+
+  // However long a burst of clicks goes on, a new page's button waits for it to end.
+  on("pointerdown", ({ clientX: x, clientY: y }) => {
+    for (const wait of settling(document)) {
+      const box = wait.effect.target.getBoundingClientRect();
+      if (x >= box.left && x <= box.right && y >= box.top && y <= box.bottom) wait.currentTime = 0;
+    }
+  });
+
   on("submit", (event) => {
     const form = event.target;
     if (form.getAttribute("method") !== "post" || event.defaultPrevented) return;
     if (form.ariaBusy) return event.preventDefault();
+    const [wait] = settling(form);
+    if (wait) {
+      event.preventDefault();
+      // No double click moves the focus into a form, so this is a quick typist: send it in a moment.
+      if (form.contains(document.activeElement)) wait.onfinish = () => form.requestSubmit(event.submitter);
+      return;
+    }
     form.ariaBusy = "true";
     setTimeout(() => (form.ariaBusy = null), 8000); // a download never leaves the page
   });

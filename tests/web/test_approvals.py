@@ -160,11 +160,12 @@ def test_a_change_of_access_is_described_and_can_be_rejected(world, finance):
     assert "Change of access admin@payops.example Rejected" in words(finance.get("/approvals"))
 
 
-def test_approve_and_next_goes_round_the_inbox(world, finance):
+def test_approve_and_next_goes_round_the_inbox(world, finance, read_it):
     first, second, third = ask(world), ask(world), ask(world)
-    assert approve(finance, second, then="next").location == f"/approvals/{third}"
-    assert approve(finance, third, then="next").location == f"/approvals/{first}"
-    assert approve(finance, first, then="next").location == "/approvals"
+    for request_id, following in ((second, f"/{third}"), (third, f"/{first}"), (first, "")):
+        page = finance.get(f"/approvals/{request_id}")
+        read_it()
+        assert approve(finance, request_id, page, then="next").location == f"/approvals{following}"
 
 
 def test_several_are_previewed_and_only_those_are_approved(world, finance):

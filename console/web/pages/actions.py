@@ -16,6 +16,7 @@ from console.reports.outlook import outlook_of
 from console.store.rows import existing
 from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.formatting import translate
 from console.web.rendering import render_page
 from console.web.statuses import status_of
@@ -36,6 +37,7 @@ def guarded(operation_id: str, action: Action) -> Response:
     if request.method != "POST":
         return _page(action, operation_id)
     try:
+        refuse_double_click()
         done = _take(action, operation_id)
     except Refused as error:
         return _page(action, operation_id, refused=error.refusal)

@@ -20,6 +20,7 @@ from console.reports.queue.selection import matching_ids
 from console.store.rows import existing
 from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.queue_filters import filter_from
 from console.web.rendering import render_page
 from console.web.statuses import status_of
@@ -48,6 +49,7 @@ def show(run_id: str) -> Response:
 @blueprint.post("/<run_id>/start")
 def start(run_id: str) -> Response:
     try:
+        refuse_double_click()
         runs.start(runtime(), actor(), run_id, reason=request.form.get("reason", ""))
     except Refused as error:
         return _page(run_id, refused=error.refusal)
@@ -59,6 +61,7 @@ def start(run_id: str) -> Response:
 @blueprint.post("/<run_id>/stop")
 def stop(run_id: str) -> Response:
     try:
+        refuse_double_click()
         runs.stop(runtime(), actor(), run_id)
     except Refused as error:
         return _page(run_id, refused=error.refusal)

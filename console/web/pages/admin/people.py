@@ -13,6 +13,7 @@ from console.domain.text import N_
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.people import Person
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.form_errors import FormErrors
 from console.web.pages.admin import shared
 from console.web.rendering import render_page
@@ -76,6 +77,7 @@ def show(person_id: str) -> Response:
     (person, roles), errors = _entry(person_id), FormErrors()
     if request.method == "POST":
         with errors.caught():
+            refuse_double_click()
             asked = _change(Change.SET_ROLES, person.email)
             return shared.report(asked, gettext("The roles are saved."), url_for(".index"))
     actions = [
@@ -92,6 +94,7 @@ def act(person_id: str, name: str) -> Response:
     (person, roles), errors = _entry(person_id), FormErrors()
     if request.method == "POST":
         with errors.caught():
+            refuse_double_click()
             if action.change:
                 asked = _change(action.change, person.email)
             else:

@@ -7,6 +7,7 @@ from werkzeug.wrappers import Response
 from console.access import changes, directory, tokens
 from console.store.tables.access import ApiToken
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.form_errors import FormErrors
 from console.web.pages.admin import shared
 from console.web.rendering import render_page
@@ -54,17 +55,21 @@ def collect(token_id: str) -> Response:
 
 @blueprint.route("/<token_id>/revoke", methods=["GET", "POST"])
 def revoke(token_id: str) -> Response:
+    errors = FormErrors()
     if request.method == "POST":
-        tokens.revoke_token(runtime(), actor(), token_id)
-        return shared.report(None, gettext("The token is revoked."), url_for(".index"))
+        with errors.caught():
+            refuse_double_click()
+            tokens.revoke_token(runtime(), actor(), token_id)
+            return shared.report(None, gettext("The token is revoked."), url_for(".index"))
     with runtime().store.read() as reading:
         token = reading.get(ApiToken, token_id) or abort(404)
     return render_page(
         "admin/confirm.html",
+        status=errors.status,
         title=gettext("Revoke this token"),
         subject=token.name,
         effect=gettext("Whatever uses it is refused from now on. This cannot be undone."),
         back=url_for(".index"),
         danger=True,
-        errors={},
+        errors=errors.by_field,
     )

@@ -7,23 +7,44 @@ from flask_babel import gettext as _
 from flask_babel import ngettext
 from werkzeug import Response
 
-from console.domain.refusals import ALLOWED, Refusal, require
+from console.domain.refusals import ALLOWED, Refusal, Refused, require
 from console.operations import approve_several as several
 from console.operations.decisions import decide_approval
 from console.reports.approvals.cards import cards_for
 from console.reports.approvals.inbox import Page, Part, page_of, requests_by_id
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.formatting import translate
 from console.web.rendering import render_page
+from console.web.statuses import status_of
 
 blueprint = Blueprint("approvals_several", __name__, url_prefix="/approvals/several")
 
 
 @blueprint.get("")
 def preview() -> Response:
+    return _page(request.args.getlist("ids"))
+
+
+@blueprint.post("")
+def approve() -> Response:
+    digests = dict(each.partition(":")[::2] for each in request.form.getlist("requests"))
+    try:
+        refuse_double_click()
+    except Refused as error:
+        return _page(list(digests), error.refusal)
+    refused = several.approve_several(runtime(), actor(), digests)
+    if count := len(digests) - len(refused):
+        flash(ngettext("You approved %(num)s request.", "You approved %(num)s requests.", count))
+    for why, times in Counter(translate(each.message) for each in refused.values()).items():
+        flash(_("Not approved: %(count)s. %(why)s", count=times, why=why), "warning")
+    return redirect("/approvals", 303)
+
+
+def _page(ids: list[str], refused: Refusal | None = None) -> Response:
     policy = runtime().policy
     require(several.refusal_by_role(policy, actor()) or ALLOWED)
-    if ids := request.args.getlist("ids"):
+    if ids:
         several.check_count(len(ids))
     cards, left_out = [], []
     totals = Counter[str]()
@@ -43,19 +64,10 @@ def preview() -> Response:
                 totals[asked.currency] += asked.amount_minor
     return render_page(
         "approvals/several.html",
+        status=status_of(refused),
+        refused=refused,
         cards=cards,
         left_out=left_out,
         totals=totals,
         more=page.next_after is not None,
     )
-
-
-@blueprint.post("")
-def approve() -> Response:
-    digests = dict(each.partition(":")[::2] for each in request.form.getlist("requests"))
-    refused = several.approve_several(runtime(), actor(), digests)
-    if count := len(digests) - len(refused):
-        flash(ngettext("You approved %(num)s request.", "You approved %(num)s requests.", count))
-    for why, times in Counter(translate(each.message) for each in refused.values()).items():
-        flash(_("Not approved: %(count)s. %(why)s", count=times, why=why), "warning")
-    return redirect("/approvals", 303)

@@ -18,6 +18,7 @@ from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest
 from console.store.transaction import Reading
 from console.web.context import actor, runtime
+from console.web.double_clicks import refuse_double_click
 from console.web.rendering import render_page
 from console.web.statuses import status_of
 
@@ -71,6 +72,7 @@ def show(request_id: str) -> Response:
 def approve(request_id: str) -> Response:
     digest, then = request.form.get("digest", ""), request.form.get("then")
     try:
+        refuse_double_click()
         approved = decisions.approve(runtime(), actor(), request_id, digest=digest)
     except Refused as error:
         return _page(request_id, refused=error.refusal)
@@ -88,6 +90,7 @@ def approve(request_id: str) -> Response:
 @blueprint.post("/<request_id>/reject")
 def reject(request_id: str) -> Response:
     try:
+        refuse_double_click()
         decisions.reject(runtime(), actor(), request_id, reason=request.form.get("reason", ""))
     except Refused as error:
         return _page(request_id, refused=error.refusal)
@@ -100,6 +103,7 @@ def reject(request_id: str) -> Response:
 @blueprint.post("/<request_id>/withdraw")
 def withdraw(request_id: str) -> Response:
     try:
+        refuse_double_click()
         decisions.withdraw(runtime(), actor(), request_id)
     except Refused as error:
         return _page(request_id, refused=error.refusal)
