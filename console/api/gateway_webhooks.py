@@ -9,6 +9,7 @@ from werkzeug.exceptions import TooManyRequests
 from console.api.auth import runtime
 from console.api.problems import problem_for, rejection
 from console.domain.text import InvalidInput
+from console.gateway.charsets import as_utf8
 from console.tracking.hints import is_webhook_token, take_hint
 
 MAX_BODY_BYTES = 64 * 1024
@@ -35,8 +36,10 @@ class _Rate:
             return self._requests[gateway] <= REQUESTS_PER_S
 
 
-@blueprint.post("/webhooks/<gateway>/<token>")
-def receive(gateway: str, token: str) -> Response:
+# The PIX standard tells a gateway to add /pix to the address that it was given.
+@blueprint.post("/webhooks/<gateway>/<token>/<path:suffix>")
+@blueprint.post("/webhooks/<gateway>/<token>", strict_slashes=False)
+def receive(gateway: str, token: str, suffix: str = "") -> Response:
     # First, so that those without the token cannot use up the gateway's share.
     if not is_webhook_token(runtime().settings, gateway, token):
         abort(404)
@@ -44,8 +47,9 @@ def receive(gateway: str, token: str) -> Response:
     if not rate.admits(gateway, int(runtime().store.clock().timestamp())):
         raise TooManyRequests(retry_after=1)
     request.max_content_length = MAX_BODY_BYTES
+    body = as_utf8(request.get_data(), request.content_type)
     try:
-        take_hint(runtime().store, runtime().gateways[gateway], request.get_data())
+        take_hint(runtime().store, runtime().gateways[gateway], body)
     except InvalidInput as fault:
         raise rejection([fault], 400, "bad_request") from None
     return Response("{}", 200, mimetype="application/json")

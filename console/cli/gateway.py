@@ -8,6 +8,7 @@ import click
 
 from console.config import Settings, load_settings
 from console.domain.clock import system_clock
+from console.domain.rules import Absence, Repeat
 from console.domain.text import InvalidInput
 from console.gateway import Gateway, GatewayClient
 from console.gateway.check import check_gateway
@@ -17,6 +18,19 @@ from console.gateway.vectors import compare_vectors, explain, read_vectors
 from console.tracking.hints import webhook_tokens
 
 _COLOURS = {Grade.OK: "green", Grade.UNPROVED: "yellow", Grade.FAILED: "red"}
+_REPEAT = {
+    Repeat.SAFE: "A payment in doubt is sent again with its key, which cannot pay twice.",
+    Repeat.LOOK_FIRST: "A payment in doubt is sent again only after a look-up has not found it.",
+    Repeat.NEVER: "A payment in doubt is never sent again.",
+}
+_ABSENCE = {
+    Absence.PROVABLE: "Not finding a payment after the quiet period proves that it was not made.",
+    Absence.NOT_AFTER_SERVER_ERROR: (
+        "Not finding a payment after the quiet period proves that it was not made, "
+        "unless a send ended in a server error."
+    ),
+    Absence.UNPROVABLE: "Not finding a payment proves nothing: people must record its outcome.",
+}
 
 
 @click.group("gateway")
@@ -39,6 +53,10 @@ def check(name: str, explains: bool, vectors: Path | None) -> None:
         _explain(gateway)
     findings = [_show(finding) for finding in _compare(gateway, vectors)] if vectors else []
     findings += asyncio.run(_ask(gateway))
+    stated = gateway.rules.guarantees
+    click.echo("\nGuarantees, as the profile states them; this check cannot test them:")
+    click.echo(f"  repeat = {stated.repeat}. {_REPEAT[stated.repeat]}")
+    click.echo(f"  absence = {stated.absence}. {_ABSENCE[stated.absence]}")
     if gateway.profile.assumed:
         assumed = ", ".join(gateway.profile.assumed)
         click.echo(f"\nAssumed by the profile, to confirm with the gateway: {assumed}.")

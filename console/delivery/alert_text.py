@@ -39,7 +39,8 @@ def _line(runtime: Runtime, alert: Alert) -> str:
     if alert.topic not in _OF_A_GATEWAY:
         text += f": {alert.troubles:,}"
     if alert.amount_minor and (gateway := runtime.gateways.get(alert.gateway)):
-        text += f", {gateway.profile.currency} {from_minor(alert.amount_minor):,}"
+        currency = gateway.profile.currency
+        text += f", {currency} {from_minor(alert.amount_minor, currency):,}"
     text += f" (noticed {alert.since:%Y-%m-%d %H:%M} UTC)."
     links = (_link(runtime, path, label) for path, label in _pages(alert))
     return " ".join(["•", escape(text, quote=False), *links])

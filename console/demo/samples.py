@@ -70,7 +70,7 @@ def _dracma_body(kind: Kind, number: int, amount_minor: int) -> dict[str, Any]:
 def _token_body(kind: Kind, number: int, amount_minor: int) -> dict[str, Any]:
     document = _document(number)
     customer = {"id": f"u-{number}", "name": f"Cliente Exemplo {number}", "document": document}
-    body: dict[str, Any] = {"amount": from_minor(amount_minor), "customer": customer}
+    body: dict[str, Any] = {"amount": from_minor(amount_minor, "BRL"), "customer": customer}
     return body | {"pix_key": document} if kind is Kind.WITHDRAWAL else body
 
 

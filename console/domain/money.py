@@ -1,16 +1,17 @@
-"""Money is a whole number of minor units (centavos). Nothing here rounds."""
+"""Money is a whole number of minor units (centavos, or whole yen). Nothing here rounds."""
 
 import re
 from decimal import Decimal
+from functools import lru_cache
+
+from babel.numbers import get_currency_precision
 
 from console.domain.text import N_, InvalidInput
 
-MINOR_PER_MAJOR = 100
 # R$ 90 billion: a million such amounts still add up within a signed 64-bit column.
 MAX_AMOUNT_MINOR = 9 * 10**12
 
 _MAX_TYPED_LENGTH = 64
-_CURRENCY_SIGN = re.compile(r"^(?:R\$|BRL) ?| ?BRL$", re.IGNORECASE)
 _TYPED = {
     mark: re.compile(
         rf"(?P<whole>\d+|[1-9]\d{{0,2}}(?:[{group} ]\d{{3}})+)(?:[{mark}](?P<fraction>\d+))?",
@@ -20,19 +21,27 @@ _TYPED = {
 }
 
 
-def to_minor(major: Decimal | int) -> int | None:
-    """19.99 gives 1999. None if the amount is not a whole number of minor units."""
+@lru_cache(maxsize=256)
+def exponent(currency: str) -> int:
+    """How many decimals the currency has."""
+    return get_currency_precision(currency)
+
+
+def to_minor(major: Decimal | int, currency: str) -> int | None:
+    """19.99 reais give 1999. None if the amount is not a whole number of minor units."""
     numerator, denominator = major.as_integer_ratio()
-    minor, rest = divmod(numerator * MINOR_PER_MAJOR, denominator)
+    minor, rest = divmod(numerator * 10 ** exponent(currency), denominator)
     return None if rest else minor
 
 
-def from_minor(amount_minor: int) -> Decimal:
-    """820 gives 8.20."""
-    return Decimal(f"{amount_minor}E-2")
+def from_minor(amount_minor: int, currency: str) -> Decimal:
+    """820 gives 8.20 reais, or 820 yen."""
+    return Decimal(f"{amount_minor}E-{exponent(currency)}")
 
 
-def check_amount(amount_minor: int | None, field: str, *, allow_zero: bool = False) -> int:
+def check_amount(
+    amount_minor: int | None, currency: str, field: str, *, allow_zero: bool = False
+) -> int:
     """Refuse what cannot be paid. None stands for a fraction of a minor unit."""
     if amount_minor is None:
         raise InvalidInput(field, N_("The amount has a fraction of a centavo."))
@@ -40,15 +49,22 @@ def check_amount(amount_minor: int | None, field: str, *, allow_zero: bool = Fal
         raise InvalidInput(field, N_("The amount must be greater than zero."))
     if amount_minor > MAX_AMOUNT_MINOR:
         template = N_("The amount is above the limit of %(limit)s.")
-        raise InvalidInput(field, template, limit=str(from_minor(MAX_AMOUNT_MINOR)))
+        raise InvalidInput(field, template, limit=str(from_minor(MAX_AMOUNT_MINOR, currency)))
     return amount_minor
 
 
 def parse_typed_amount(
-    text: str, *, decimal_mark: str | None = None, field: str = "amount", allow_zero: bool = False
+    text: str,
+    currency: str,
+    *,
+    decimal_mark: str | None = None,
+    field: str = "amount",
+    allow_zero: bool = False,
 ) -> int:
     """Read `1.000,00`, `1,000.00` or `R$ 10`. Without `decimal_mark`, `1.000` is refused."""
-    typed = _CURRENCY_SIGN.sub("", " ".join(text.split()))
+    code = re.escape(currency)
+    sign = r"R\$" if currency == "BRL" else code
+    typed = re.sub(f"^(?:{sign}|{code}) ?| ?{code}$", "", " ".join(text.split()), flags=re.I)
     if "-" in typed[:1]:
         raise InvalidInput(field, N_("The amount must be greater than zero."))
     marks = [decimal_mark] if decimal_mark else list(_TYPED)
@@ -66,4 +82,4 @@ def parse_typed_amount(
     if not readings:
         template = N_("This is not an amount. Write it as in %(example)s.")
         raise InvalidInput(field, template, example="1,234.56" if marks == ["."] else "1.234,56")
-    return check_amount(to_minor(readings.pop()), field, allow_zero=allow_zero)
+    return check_amount(to_minor(readings.pop(), currency), currency, field, allow_zero=allow_zero)

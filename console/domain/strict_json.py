@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import partial
 from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
@@ -26,14 +27,15 @@ class _Fault(Exception):
 def loads(data: bytes, field: str = "body", *, mend_text: bool = False) -> Any:
     """Parse UTF-8 JSON, reading fractions as Decimal.
 
-    With `mend_text`, a NUL or lone surrogate becomes U+FFFD instead of an error. That is for a
-    gateway's replies, where one customer's odd name must not hide a page of payments.
+    `mend_text` is for what a gateway sends, where one customer's odd name must not hide a page of
+    payments. It allows a byte order mark and raw control characters, and a NUL, a lone surrogate
+    or a byte that is not UTF-8 becomes U+FFFD.
     """
     try:
-        text = data.decode()
-        value = _DECODER.decode(text)
+        text = data.decode("utf-8-sig", "replace") if mend_text else data.decode()
+        value = (_LENIENT_DECODER if mend_text else _DECODER).decode(text)
         # Most documents have too few brackets and escapes to need the walk.
-        if "\\u" in text or text.count("{") + text.count("[") > MAX_DEPTH:
+        if "\\u" in text or "\x00" in text or text.count("{") + text.count("[") > MAX_DEPTH:
             return _checked(value, 1, mend_text)
         return value
     except UnicodeDecodeError as error:
@@ -120,6 +122,11 @@ def _constant(name: str) -> NoReturn:
     raise _Fault(N_("%(name)s is not a JSON number."), name=name)
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_fraction, parse_constant=_constant
+_decoder = partial(
+    json.JSONDecoder,
+    object_pairs_hook=_object,
+    parse_int=_integer,
+    parse_float=_fraction,
+    parse_constant=_constant,
 )
+_DECODER, _LENIENT_DECODER = _decoder(), _decoder(strict=False)

@@ -11,12 +11,17 @@ from console.gateway.client import GatewayClient
 from console.gateway.findings import Finding, Grade, failed_call
 from console.gateway.profile import Profile
 from console.gateway.profile_auth import HmacScheme
-from console.gateway.retry_after import read_http_date
 from console.gateway.verdicts import list_items, parse_reply
 
 SAMPLE_SIZE = 20
 # Where no signature sets a window: the sweep's `updated_since` still compares the two clocks.
 _MAX_SKEW_S = 300
+_INCOMPLETE = (
+    "A look-up does not read as complete, so it cannot prove that a payment is absent. "
+    "Set lists.next_cursor or lists.has_more to the gateway's paging field. If its last page "
+    "leaves that field out, set lists.omits_paging_on_last_page = true; if it never pages, "
+    "set lists.never_pages = true."
+)
 
 
 async def check_gateway(client: GatewayClient, clock: Clock) -> AsyncIterator[Finding]:
@@ -51,7 +56,7 @@ async def check_gateway(client: GatewayClient, clock: Clock) -> AsyncIterator[Fi
 
 
 def _clock(profile: Profile, reply: Reply, now: datetime) -> Finding:
-    theirs = read_http_date(reply.headers.get("date"))
+    theirs = reply.dated
     if theirs is None:
         return Finding("clock", Grade.UNPROVED, "The reply has no Date header to compare with.")
     ahead_s = (now - theirs).total_seconds()
@@ -72,7 +77,7 @@ def _shape(profile: Profile, kind: Kind, page: Reply) -> Finding:
     count = len(list_items(profile, parse_reply(page.body)))
     faults = {
         "object.id, object.status and body.external_id": count - len(objects),
-        "body.amount, body.amount_unit and object.paid_amount": sum(
+        "body.amount, body.amount_unit, object.paid_amount and object.refunded_amount": sum(
             found.amount_minor is None for found in objects
         ),
         "currency and body.currency": sum(found.currency != profile.currency for found in objects),
@@ -98,9 +103,11 @@ async def _filter(client: GatewayClient, kind: Kind, page: Reply) -> Finding:
         if reply.verdict != Verdict.LISTED:
             return failed_call(gateway.profile, topic, reply, suspect)
         listed = {found.external_id for found in reply.objects}
-        if listed - {external_id} or not reply.complete:
+        if listed - {external_id}:
             text = f"Asked for one external_id, the gateway lists others. Check {suspect}."
             return Finding(topic, Grade.FAILED, text)
+        if not reply.complete:
+            return Finding(topic, Grade.FAILED, _INCOMPLETE)
         if external_id != made_up and not listed:
             text = f"{external_id} exists, but a look-up does not find it. Check {suspect}."
             return Finding(topic, Grade.FAILED, text)

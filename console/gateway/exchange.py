@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from console.domain.causes import Cause
+from console.gateway.charsets import as_utf8
 from console.gateway.connections import Connections
 from console.gateway.redaction import redact, safe_headers
 from console.gateway.values import as_label
@@ -76,7 +77,8 @@ class Exchange:
         except Exception as error:
             answer.failure = self._cause_of(error)
             answer.error = self._describe(error)
-        answer.body = redact(bytes(self._body), self._secrets)
+        # Twice: UTF-16 hides a secret until it is decoded, and a wrong charset hides it after.
+        answer.body = redact(self._as_utf8(redact(bytes(self._body), self._secrets)), self._secrets)
         if answer.failure:
             answer.body = answer.body[:_KEPT_OF_A_BROKEN_BODY]
         return answer
@@ -84,7 +86,10 @@ class Exchange:
     @property
     def unredacted_body(self) -> bytes:
         """For a login alone: the gateway may grant the very token that we blank."""
-        return bytes(self._body)
+        return self._as_utf8(bytes(self._body))
+
+    def _as_utf8(self, body: bytes) -> bytes:
+        return as_utf8(body, self._answer.headers.get("content-type"))
 
     async def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event == "connection.connect_tcp.started":

@@ -51,7 +51,7 @@ class Gateway:
     def read_recorded_reply(
         self, kind: Kind, status: int, headers: Mapping[str, str], body: bytes
     ) -> Reply:
-        """Judge the reply that another connector got to its create."""
+        """Judge the reply that another connector got to its create. `body` is UTF-8."""
         secrets = spellings(self.settings.secret.get_secret_value())
         kept = safe_headers(
             (name, redact(value.encode(errors="replace"), secrets).decode())
@@ -119,7 +119,8 @@ def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
     return Rules(
         key_id=settings.key_id,
         guarantees=Guarantees(
-            Repeat.SAFE if tells_duplicates else Repeat.LOOK_FIRST,
+            profile.guarantees.repeat or (Repeat.SAFE if tells_duplicates else Repeat.LOOK_FIRST),
+            absence=profile.guarantees.absence,
             tells_duplicates=tells_duplicates,
         ),
         max_in_flight=settings.max_in_flight,
@@ -128,5 +129,6 @@ def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
         blocked_codes=profile.errors.blocked_codes,
         uncorrectable_codes=profile.errors.uncorrectable_codes,
         balance_codes=profile.errors.balance_codes,
+        too_late_codes=profile.errors.too_late_codes,
         **(timing | overrides),
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.gateway.profile_parts import Errors
-from console.gateway.values import MAX_ID_LENGTH, as_label, pick
+from console.gateway.values import MAX_ID_LENGTH, as_label, as_listed, as_text, pick
 
-_CODE = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
+_CODE = re.compile(r"[A-Za-z0-9_.:/#?=%~+-]{1,128}")  # a name, a path or a URL
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,9 @@ class Problem:
 
 def read_problem(errors: Errors, document: Any) -> Problem | None:
     """None if the document is not an error in this gateway's format."""
+    # A garbled code may be one that the profile lists, so it must not pass for a refusal.
+    if "\ufffd" in (as_text(pick(document, errors.code)) or ""):
+        return None
     return _FORMATS[errors.format](errors, document)
 
 
@@ -41,10 +44,11 @@ def _worded(errors: Errors, document: Any) -> Problem | None:
 
 
 def _problem(errors: Errors, document: Any, named: Iterable[object]) -> Problem:
-    code = pick(document, errors.code)
+    listed = errors.listed_codes
+    code = as_listed(as_text(pick(document, errors.code)) or "", listed)
     fields = (_dotted(field) for field in named if isinstance(field, str))
     return Problem(
-        code=code if isinstance(code, str) and _CODE.fullmatch(code) else None,
+        code=code if code in listed or _CODE.fullmatch(code) else None,
         retryable=pick(document, errors.retryable) is True,
         invalid_fields=tuple(dict.fromkeys(filter(None, fields))),
     )

@@ -16,6 +16,7 @@ from console.gateway.profile_parts import (
     Lists,
     ObjectFields,
     Routes,
+    StatedGuarantees,
     Table,
     Timing,
     WebhookFields,
@@ -38,6 +39,7 @@ class Profile(Table):
     object: ObjectFields = ObjectFields()
     statuses: dict[str, State]
     errors: Errors
+    guarantees: StatedGuarantees = StatedGuarantees()
     webhook: WebhookFields = WebhookFields()
 
     @field_validator("statuses")
@@ -73,15 +75,17 @@ class Profile(Table):
         return tuple(filter(None, (body.document, body.destination, body.email, *body.personal)))
 
     def is_correctable_fault(self, invalid_fields: Iterable[str]) -> bool:
-        """False if a validation error names the amount or the destination, in whole or part."""
+        """Whether a reissue can change every field that a validation error names."""
         body = self.body
-        fixed = [
-            f"{path}."
-            for path in (body.amount, body.currency, body.destination, *body.fixed)
-            if path
-        ]
-        named = [f"{field}." for field in invalid_fields]
-        return not any(a.startswith(b) or b.startswith(a) for a in named for b in fixed)
+        changeable = {body.external_id, *self.correctable.values()}
+        if "document" in self.correctable and body.document_type:
+            changeable.add(body.document_type)
+            # An object of the document's own, such as player.document, is rewritten whole.
+            holder = body.document_type.rpartition(".")[0]
+            others = (body.customer_ref, body.name, body.email, body.amount, body.destination)
+            if not any(path and path.startswith(f"{holder}.") for path in others):
+                changeable.add(holder)
+        return set(invalid_fields) <= changeable - set(body.fixed)
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> bool:

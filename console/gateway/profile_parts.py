@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from console.domain.rules import Absence, Repeat
+
 MAX_SECONDS = 366 * 86400
 
 DottedPath = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
@@ -57,6 +59,8 @@ class Lists(Table):
     items: DottedPath | None = None  # None: the reply is the array itself
     next_cursor: DottedPath | None = None
     has_more: DottedPath | None = None
+    never_pages: bool = False
+    omits_paging_on_last_page: bool = False
     external_id_param: str
     status_param: str = "status"
     updated_since_param: str = "updated_since"
@@ -74,6 +78,8 @@ class BodyFields(Table):
     currency: DottedPath | None = None
     currency_required: bool = True
     destination: DottedPath | None = None
+    destination_type: DottedPath | None = None
+    destination_types: dict[Literal["cpf", "cnpj", "phone"], str] = {}
     customer_ref: DottedPath | None = None
     name: DottedPath | None = None
     email: DottedPath | None = None
@@ -95,6 +101,8 @@ class ObjectFields(Table):
     reasons: DottedPath | None = None
     paid_amount: DottedPath | None = None
     paid_currency: DottedPath | None = None
+    refunded_amount: DottedPath | None = None
+    refunded_currency: DottedPath | None = None
     bare_202: bool = False
 
 
@@ -116,7 +124,12 @@ class Errors(Table):
     blocked_codes: frozenset[str] = frozenset()
     uncorrectable_codes: frozenset[str] = frozenset()
     balance_codes: frozenset[str] = frozenset()
+    too_late_codes: frozenset[str] = frozenset()
     advice: dict[str, str] = Field(default_factory=dict)  # by code, for `payops gateway check`
+
+    @property
+    def listed_codes(self) -> frozenset[str]:
+        return frozenset().union(*(codes for name, codes in self if name.endswith("_codes")))
 
     @model_validator(mode="after")
     def _knows_a_running_key(self) -> Self:
@@ -127,6 +140,11 @@ class Errors(Table):
                 "for a key that is still running"
             )
         return self
+
+
+class StatedGuarantees(Table):
+    repeat: Repeat | None = None  # None: safe if the profile has duplicate codes
+    absence: Absence = Absence.PROVABLE
 
 
 class WebhookFields(Table):

@@ -1,11 +1,13 @@
 """Picking values out of a gateway's JSON, in shapes that are safe to store."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from console.domain.money import to_minor
+from console.domain.money import parse_typed_amount, to_minor
+from console.domain.text import InvalidInput
 
 MAX_ID_LENGTH = 128
 
@@ -13,6 +15,8 @@ MAX_ID_LENGTH = 128
 # that the gateway put something there.
 ILL_TYPED = object()
 
+_WORD_BREAK = re.compile(r"[\s_-]+")
+_DIGITS = re.compile(r"[0-9]{1,64}")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -45,15 +49,35 @@ def as_label(text: str, max_length: int) -> str:
     return _CONTROL.sub("\ufffd", text[:max_length])
 
 
+def as_listed(word: str, listed: Collection[str]) -> str:
+    """The profile's own spelling of a status or a code, if only case and spacing differ."""
+    if word in listed:
+        return word
+    alike = [known for known in listed if _folded(known) == _folded(word)]
+    return alike[0] if len(alike) == 1 else word
+
+
+def _folded(word: str) -> str:
+    return _WORD_BREAK.sub("_", word.strip().casefold())
+
+
 def is_number(value: object) -> bool:
     return type(value) in (int, Decimal)
 
 
-def as_minor(value: Any, unit: str) -> int | None:
+def as_minor(value: Any, unit: str, currency: str) -> int | None:
+    """From a number, or from text that can be read in one way only."""
+    if isinstance(value, str):
+        if unit == "minor":  # with a separator, "30.00" may be 30 centavos or 3000
+            return int(value.strip()) if _DIGITS.fullmatch(value.strip()) else None
+        try:
+            return parse_typed_amount(value, currency, allow_zero=True)
+        except InvalidInput:
+            return None
     if not is_number(value):
         return None
     if unit == "major":
-        return to_minor(value)
+        return to_minor(value, currency)
     return int(value) if value == int(value) else None
 
 

@@ -10,12 +10,13 @@ from console.domain.causes import Cause
 from console.domain.replies import Reply, Verdict
 from console.domain.states import Kind
 from console.domain.text import InvalidInput
-from console.gateway.objects import read_object
+from console.gateway.objects import is_partial, read_object
+from console.gateway.paging import is_last_page
 from console.gateway.problems import Problem, read_problem
 from console.gateway.profile import Profile
 from console.gateway.profile_parts import Errors
 from console.gateway.request import Call
-from console.gateway.retry_after import read_retry_after
+from console.gateway.retry_after import read_http_date, read_retry_after
 from console.gateway.values import as_id, pick
 
 _MAX_CURSOR_LENGTH = 2048
@@ -58,6 +59,7 @@ def read_reply(
         trace_id=read_trace_id(profile, headers, document),
         replayed=replayed,
         retry_after_s=read_retry_after(headers, now),
+        dated=read_http_date(headers.get("date")),
         headers=headers,
         body=body,
     )
@@ -73,6 +75,7 @@ def read_reply(
             objects=(found,) if found else (),
             is_problem=True,
             invalid_fields=problem.invalid_fields,
+            correctable=_is_correctable(profile, problem),
         )
 
     if call == Call.LIST:
@@ -80,7 +83,7 @@ def read_reply(
         if status == 200 and isinstance(items, list) and not problem:
             objects = tuple(filter(None, (read_object(profile, kind, item) for item in items)))
             cursor = pick(document, profile.lists.next_cursor)
-            is_last = cursor in (None, "") and not pick(document, profile.lists.has_more)
+            is_last = is_last_page(profile.lists, document, items, headers)
             return reply(
                 Verdict.LISTED,
                 objects=objects,
@@ -89,13 +92,22 @@ def read_reply(
             )
     elif 200 <= status < 300:
         root = profile.object.root
-        if found := read_object(profile, kind, pick(document, root) if root else document):
+        stated = pick(document, root) if root else document
+        found = read_object(profile, kind, stated)
+        if found and not (status == 202 and is_partial(profile, stated)):
             return reply(Verdict.ACKNOWLEDGED, objects=(found,))
         is_bare = not body.strip() or (isinstance(document, dict) and not problem)
-        if status == 202 and profile.object.bare_202 and call.has_effect and is_bare:
+        if status == 202 and call.has_effect and (found or (profile.object.bare_202 and is_bare)):
             return reply(Verdict.ACCEPTED)
 
     return reply(Verdict.INCONCLUSIVE, doubtful=call.has_effect, cause=Cause.UNREADABLE_REPLY)
+
+
+def _is_correctable(profile: Profile, problem: Problem) -> bool:
+    beyond_a_reissue = profile.errors.uncorrectable_codes | profile.errors.blocked_codes
+    return problem.code not in beyond_a_reissue and profile.is_correctable_fault(
+        problem.invalid_fields
+    )
 
 
 def _judge(

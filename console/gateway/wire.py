@@ -9,6 +9,7 @@ from console.domain.replies import Reply, Verdict
 from console.gateway.exchange import Answer
 from console.gateway.gateway import Gateway
 from console.gateway.request import Request
+from console.gateway.retry_after import read_http_date
 from console.gateway.verdicts import read_reply, read_trace_id
 
 # Room for an object that echoes the largest body, and for a full page of ordinary ones.
@@ -47,6 +48,7 @@ def judge_answer(gateway: Gateway, request: Request, answer: Answer, now: dateti
         cause=answer.failure,
         status=answer.status,
         trace_id=read_trace_id(profile, answer.headers),
+        dated=read_http_date(answer.headers.get("date")),
         headers=answer.headers,
         body=answer.body,
         error=answer.error,

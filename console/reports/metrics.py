@@ -9,7 +9,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from sqlalchemy import func, select
 
 from console.domain.history import Purpose, RequestStatus
-from console.domain.money import MINOR_PER_MAJOR
+from console.domain.money import from_minor
 from console.domain.replies import Verdict
 from console.domain.states import Kind
 from console.reports.queue.selection import URGENCIES, QueueFilter, conditions
@@ -52,7 +52,9 @@ def _queue(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
             rows[gateway, kind] = (count, int(amount_minor), oldest)
         for key, (count, amount_minor, oldest) in rows.items():
             size.add_metric([*key, state], count)
-            money.add_metric([*key, state], amount_minor / MINOR_PER_MAJOR)
+            configured = runtime.gateways.get(key[0])
+            currency = configured.profile.currency if configured else ""
+            money.add_metric([*key, state], float(from_minor(amount_minor, currency)))
             age.add_metric([*key, state], (reading.now - oldest).total_seconds())
     yield from (size, money, age)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import TypeVar
 
-from console.domain.money import parse_typed_amount
+from console.domain.money import exponent, parse_typed_amount
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.reports.queue.selection import UNASSIGNED, QueueFilter, Tab
-from console.web.context import actor
+from console.web.context import actor, runtime
 from console.web.days import day_range
 from console.web.form_errors import NOT_OFFERED
 
@@ -59,7 +59,13 @@ def _name(given: Mapping[str, str], field: str) -> str | None:
 def _amount(given: Mapping[str, str], field: str) -> int | None:
     if field not in given:
         return None
-    return parse_typed_amount(given[field], field=field, allow_zero=True)
+    gateways = runtime().gateways
+    chosen = [gateways[given["gateway"]]] if given.get("gateway") in gateways else gateways.values()
+    currencies = sorted(gateway.profile.currency for gateway in chosen)
+    if len(set(map(exponent, currencies))) > 1:
+        raise InvalidInput(field, N_("Choose a gateway first: their currencies differ."))
+    currency = currencies[0] if currencies else "BRL"
+    return parse_typed_amount(given[field], currency, field=field, allow_zero=True)
 
 
 def _assignee(choice: str | None) -> str | None:

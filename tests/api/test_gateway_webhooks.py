@@ -50,6 +50,29 @@ def test_an_old_failed_and_then_paid_again_change_nothing(world):
     assert world.payments(paid) == 1
 
 
+@pytest.mark.parametrize(
+    ("suffix", "encoding", "declared"),
+    [
+        ("/pix", "utf-8", ""),
+        ("/", "utf-8-sig", ""),
+        ("", "utf-16", ""),
+        ("/pix", "latin-1", "latin1"),
+    ],
+)
+def test_a_hint_is_taken_however_it_is_addressed_and_written(world, suffix, encoding, declared):
+    review = world.under_review()
+    world.sandbox.set_status("withdrawal", review.external_id, "completed")
+    text = f'{{"data": {{"external_id": "{review.external_id}", "message": "Olá\n"}}}}'
+    reply = signed_out(world).post(
+        address(world) + suffix,
+        data=text.encode(encoding),
+        content_type=f"application/json; charset={declared}",
+    )
+    world.work()
+
+    assert (reply.status_code, world.get(review).state) == (200, "succeeded")
+
+
 def test_the_gateways_id_is_enough(world):
     review = world.under_review()
     world.sandbox.set_status("withdrawal", review.external_id, "completed")
@@ -81,7 +104,9 @@ def test_what_we_do_not_know_gets_the_same_answer_and_no_call(world):
     assert {(other.status, other.data) for other in others} == {(known.status, known.data)}
 
 
-@pytest.mark.parametrize("path", ["main/wrong", "main/%C3%A7", "main/%00", "other/TOKEN", "main/"])
+@pytest.mark.parametrize(
+    "path", ["main/wrong", "main/wrong/pix", "main/%C3%A7", "main/%00", "other/TOKEN", "main/"]
+)
 def test_a_wrong_address_is_not_found(world, path):
     path = path.replace("TOKEN", address(world).rpartition("/")[2])
     assert signed_out(world).post(f"/webhooks/{path}", json={}).status_code == 404

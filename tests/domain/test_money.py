@@ -12,9 +12,13 @@ amounts = st.integers(1, MAX_AMOUNT_MINOR)
 
 
 def test_decimals_are_exact():
-    assert [to_minor(Decimal(text)) for text in ("19.99", "8.20", "1E+2")] == [1999, 820, 10000]
-    assert str(from_minor(820)) == "8.20"
-    assert to_minor(Decimal("1." + "0" * 40 + "1")) is None  # beyond Decimal's own precision
+    assert [to_minor(Decimal(text), "BRL") for text in ("19.99", "8.20", "1E+2")] == [
+        1999,
+        820,
+        10000,
+    ]
+    assert str(from_minor(820, "BRL")) == "8.20"
+    assert to_minor(Decimal("1." + "0" * 40 + "1"), "BRL") is None  # beyond Decimal's own precision
 
 
 def test_a_million_of_the_largest_amount_fit_in_64_bits():
@@ -36,7 +40,7 @@ def test_a_million_of_the_largest_amount_fit_in_64_bits():
     ],
 )
 def test_typed_amounts(text, minor):
-    assert parse_typed_amount(text) == minor
+    assert parse_typed_amount(text, "BRL") == minor
 
 
 @pytest.mark.parametrize(
@@ -53,27 +57,27 @@ def test_typed_amounts(text, minor):
 )
 def test_what_is_not_one_amount_is_refused(text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        parse_typed_amount(text)
+        parse_typed_amount(text, "BRL")
 
 
 def test_a_known_decimal_mark_settles_the_ambiguity_and_refuses_the_other_style():
-    assert parse_typed_amount("1.000", decimal_mark=",") == 100000
-    assert parse_typed_amount("1.000", decimal_mark=".") == 100
+    assert parse_typed_amount("1.000", "BRL", decimal_mark=",") == 100000
+    assert parse_typed_amount("1.000", "BRL", decimal_mark=".") == 100
     with pytest.raises(InvalidInput):
-        parse_typed_amount("19.99", decimal_mark=",")
+        parse_typed_amount("19.99", "BRL", decimal_mark=",")
 
 
 def test_a_filter_may_start_at_zero():
-    assert parse_typed_amount("0", allow_zero=True) == 0
+    assert parse_typed_amount("0", "BRL", allow_zero=True) == 0
 
 
 @quick
 @given(amounts, st.sampled_from(["", ","]), st.booleans())
 def test_an_amount_survives_every_way_of_writing_it(minor, grouping, brazilian):
-    text = format(from_minor(minor), f"{grouping}.2f")
+    text = format(from_minor(minor, "BRL"), f"{grouping}.2f")
     if brazilian:
         text = "R$ " + text.translate(str.maketrans(",.", ".,"))
-    assert parse_typed_amount(text) == minor == to_minor(from_minor(minor))
+    assert parse_typed_amount(text, "BRL") == minor == to_minor(from_minor(minor, "BRL"), "BRL")
 
 
 @quick
@@ -81,9 +85,25 @@ def test_an_amount_survives_every_way_of_writing_it(minor, grouping, brazilian):
 def test_a_guess_never_differs_from_what_either_locale_would_read(text):
     def read(mark):
         try:
-            return parse_typed_amount(text, decimal_mark=mark)
+            return parse_typed_amount(text, "BRL", decimal_mark=mark)
         except InvalidInput:
             return None
 
     if (guess := read(None)) is not None:
         assert {read(","), read(".")} - {None} == {guess}
+
+
+@pytest.mark.parametrize(
+    ("currency", "major", "minor"),
+    [("JPY", "500", 500), ("KWD", "0.125", 125), ("USD", "5.00", 500)],
+)
+def test_each_currency_has_its_own_decimals(currency, major, minor):
+    assert to_minor(Decimal(major), currency) == minor
+    assert str(from_minor(minor, currency)) == major
+    assert parse_typed_amount(f"{currency} {major}", currency) == minor
+
+
+@pytest.mark.parametrize("text", ["0,50", "R$ 500"])
+def test_yen_have_no_fraction_and_are_not_reais(text):
+    with pytest.raises(InvalidInput):
+        parse_typed_amount(text, "JPY")

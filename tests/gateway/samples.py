@@ -26,7 +26,7 @@ def gateway(profile="dracma", **settings):
 def order(profile="dracma", external_id=ID, amount_minor=820, kind=WITHDRAWAL):
     if profile == "token":
         customer = {"id": "u-1", "name": "Cliente Exemplo", "document": CPF}
-        body = {"amount": from_minor(amount_minor), "customer": customer}
+        body = {"amount": from_minor(amount_minor, "BRL"), "customer": customer}
         destination = {"pix_key": CPF}
     else:
         player = {"external_ref": "u-1", "name": "Cliente Exemplo", "email": "c@mail.example"}

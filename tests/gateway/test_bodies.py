@@ -78,12 +78,14 @@ def test_a_bad_correction_is_refused(name, value):
     assert caught.value.field == name
 
 
-def test_a_fault_in_the_amount_or_destination_cannot_be_corrected():
+def test_only_a_fault_in_what_a_reissue_changes_can_be_corrected():
     profile = gateway().profile
-    assert profile.is_correctable_fault(["player.email", "amount_note"])
-    for field in ("amount", "amount.value", "destination", "destination.pix.key_type"):
+    assert profile.is_correctable_fault(["player.email", "external_id", "player.document.type"])
+    assert profile.is_correctable_fault(["player.document", "player.document.number"])
+    for field in ("amount", "amount.value", "destination", "metadata", "player", "amount_note"):
         assert not profile.is_correctable_fault(["player.email", field])
     assert not gateway("token").profile.is_correctable_fault(["pix_key"])
+    assert not gateway("token").profile.is_correctable_fault(["customer.email"])
 
 
 def test_a_webhook_gives_only_ids():

@@ -11,6 +11,7 @@ from console.cli.gateway import command
 from console.gateway import GatewayClient
 from console.gateway.check import check_gateway
 from console.gateway.findings import Grade
+from console.sandbox import faults
 from tests.gateway.samples import NOW, gateway, response
 
 signed = pytest.mark.parametrize("live", ["dracma"], indirect=True)
@@ -47,6 +48,21 @@ def test_a_good_gateway_passes_on_reads_alone(live, check):
     assert "unproved  deposit filter" in result.output
     posts = [request for request in live.sandbox.requests() if request.method != "GET"]
     assert len(posts) == (live.profile == "token")  # its login
+
+
+def test_the_guarantees_are_printed(live, check):
+    default = "cannot pay twice" if live.profile == "dracma" else "only after a look-up"
+    assert default in check().output
+    stated = check(overrides='[guarantees]\nrepeat = "never"\nabsence = "unprovable"').output
+    assert "never sent again" in stated
+    assert "proves nothing" in stated
+
+
+@signed
+def test_a_look_up_that_cannot_be_complete_names_the_fix(live, check):
+    page = faults.raw(200, '{"data": [], "page": 1, "pages": 3}')
+    live.sandbox.fail(page, on="lookup", times=None)
+    assert "lists.never_pages = true" in failures(check())
 
 
 def test_a_wrong_secret_is_named(check):

@@ -39,7 +39,7 @@ def test_a_mangled_reply(gateway, status, changes, headers):
     body = json.dumps(held() | changes).encode()
     reply = gateway.read_recorded_reply(WITHDRAWAL, status, headers, body)
 
-    assert fits(reply.cause, 64)
+    assert fits(reply.cause, 128)
     assert fits(reply.trace_id, 128)
     assert all(fits(value or None, 1024) for value in reply.headers.values())
     if reply.verdict == Verdict.REFUSED:

@@ -132,7 +132,7 @@ def test_an_object_is_read_whatever_its_status_or_external_id(profile):
     assert gateway(profile).read_object(WITHDRAWAL, found.raw) == found
 
 
-@pytest.mark.parametrize("paid", [30, {"value": "30"}, {"value": 0.5}, {"value": -1}])
+@pytest.mark.parametrize("paid", [30, {"value": "30.00"}, {"value": 0.5}, {"value": -1}])
 def test_an_unreadable_paid_amount_cannot_pass_for_a_match(paid):
     assert answered("dracma", 200, held(paid_amount=paid)).objects[0].amount_minor is None
 

@@ -96,6 +96,7 @@ MACHINES = {
     "POST /api/v1/operations/<id>/reserve": 401,
     "GET /metrics": 401,
     "POST /webhooks/<gateway>/<token>": 404,
+    "POST /webhooks/<gateway>/<token>/<path:suffix>": 404,
 }
 WHO_MAY = {
     route: who
@@ -134,6 +135,7 @@ def things(world):
         "name": "disable",
         "gateway": "main",
         "token": "wrong",
+        "suffix": "pix",
         "filename": "favicon.svg",
     }
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from stdnum.br import cnpj, cpf
 
-from console.domain.money import MINOR_PER_MAJOR, check_amount, parse_typed_amount, to_minor
+from console.domain.money import check_amount, parse_typed_amount, to_minor
 from console.domain.text import InvalidInput
 from console.operations.importing.columns import Column, quoted
 from console.operations.importing.notation import CENTAVOS, COMMA, POINT, Notation
@@ -61,7 +61,7 @@ def document_in(row: Row) -> str | None:
     return text
 
 
-def amounts_in(row: Row, notation: Notation) -> dict[Column, int]:
+def amounts_in(row: Row, notation: Notation, currency: str) -> dict[Column, int]:
     """Every amount that the row states outside its body, in centavos."""
     in_centavos = {
         Column.AMOUNT: notation.amount_unit == CENTAVOS,
@@ -69,23 +69,25 @@ def amounts_in(row: Row, notation: Notation) -> dict[Column, int]:
         Column.AMOUNT_MINOR: True,
     }
     return {
-        column: _amount(column, row.cells[column], notation, is_minor)
+        column: _amount(column, row.cells[column], notation, currency, is_minor)
         for column, is_minor in in_centavos.items()
         if column in row.cells
     }
 
 
-def _amount(column: Column, value: object, notation: Notation, in_centavos: bool) -> int:
+def _amount(
+    column: Column, value: object, notation: Notation, currency: str, in_centavos: bool
+) -> int:
     try:
         if in_centavos:
             # Even 125,00: whoever wrote that meant reais.
             if not re.fullmatch(r"-?\d{1,20}", str(value), re.ASCII):
                 raise InvalidInput(column, "Centavos are written as digits alone.")
-            return check_amount(int(str(value)), column)
-        if isinstance(value, Decimal):
-            return check_amount(to_minor(value), column)
-        if type(value) is int:
-            return check_amount(value * MINOR_PER_MAJOR, column)
-        return parse_typed_amount(str(value), decimal_mark=_MARKS.get(notation.decimal_mark))
+            return check_amount(int(str(value)), currency, column)
+        if isinstance(value, Decimal) or type(value) is int:
+            return check_amount(to_minor(value, currency), currency, column)
+        return parse_typed_amount(
+            str(value), currency, decimal_mark=_MARKS.get(notation.decimal_mark)
+        )
     except InvalidInput as fault:
         raise InvalidInput(column, f"{quoted(value)}: {fault.message}") from None

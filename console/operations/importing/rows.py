@@ -73,7 +73,8 @@ class RowReader:
         return kind
 
     def _payment(self, row: Row, kind: Kind, body: bytes | None) -> Payment:
-        currency, amounts = self.gateway.profile.currency, amounts_in(row, self.notation)
+        currency = self.gateway.profile.currency
+        amounts = amounts_in(row, self.notation, currency)
         if (text_in(row, Column.CURRENCY) or currency).upper().replace("R$", "BRL") != currency:
             raise InvalidInput("currency", f"The currency must be {currency}.")
         if body is None:
@@ -89,7 +90,8 @@ class RowReader:
         for column, amount_minor in amounts.items():
             if amount_minor != payment.amount_minor:
                 other = "the body" if body else next(iter(amounts))
-                this, that = from_minor(amount_minor), from_minor(payment.amount_minor)
+                this = from_minor(amount_minor, currency)
+                that = from_minor(payment.amount_minor, currency)
                 fault = f"It says {this} {currency}, but {other} says {that}."
                 if column is Column.AMOUNT and this == payment.amount_minor:
                     fault += " If the column is in centavos, give --amount-unit centavos."

@@ -54,7 +54,7 @@ def _cells(row: ExportRow, words: dict[str, str]) -> list[Cell]:
     known = list(filter(None, personal))
     return [
         *(row.id, row.gateway, words[row.kind], row.external_id, words[row.state], row.cause),
-        *(from_minor(row.amount_minor), row.currency, words[row.reserve]),
+        *(from_minor(row.amount_minor, row.currency), row.currency, words[row.reserve]),
         *(row.created_at, row.changed_at),
         *(text and mask_text(text, known) for text in (row.customer_name, row.customer_ref)),
         *(value and mask_value(value) for value in personal),

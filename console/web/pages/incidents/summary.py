@@ -53,7 +53,8 @@ def incidents_sheet(standings: list[Standing]) -> Iterator[list[Cell]]:
         for group in standing.groups:
             yield [
                 *(standing.name, translate(STATE_LABELS[group.tab]), group.cause),
-                *(group.total.count, from_minor(group.total.amount_minor), standing.currency),
+                group.total.count,
+                *(from_minor(group.total.amount_minor, standing.currency or ""), standing.currency),
                 *(group.first_at, group.last_at, " ".join(group.trace_ids)),
             ]
 

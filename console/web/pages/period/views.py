@@ -82,6 +82,6 @@ def _sheet(start: datetime, end: datetime) -> Iterator[list[Cell]]:
         difference = (_("Difference (zero if they add up)"), figures.difference)
         lines = words.reserve_lines(figures)
         for label, total in (*lines, difference, *words.lines_beside(figures)):
-            yield [label, currency, total.count, from_minor(total.amount_minor)]
+            yield [label, currency, total.count, from_minor(total.amount_minor, currency)]
     yield []
     yield from words.approvals_sheet(open_between(start, end))

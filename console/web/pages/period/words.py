@@ -93,7 +93,8 @@ def approvals_sheet(conditions: list[ColumnElement[bool]]) -> Iterator[list[Cell
         given = ", ".join(f"{each.approver} ({exact_time(each.at)})" for each in item.approvals)
         yield [
             *(request.id, asked_for(request), request.subject_id, item.external_id),
-            *(request.item_count, from_minor(request.amount_minor), request.currency),
+            request.item_count,
+            *(from_minor(request.amount_minor, request.currency or ""), request.currency),
             *(request.requester, request.created_at, item.reason, item.evidence),
             *(request.needed, given, translate(STATUSES[request.status])),
             *(request.closed_at, request.closed_by, item.closing_reason or request.void_code),
