@@ -15,6 +15,7 @@ from console.operations.bulk import runs
 from console.operations.bulk.preview import MAX_ITEMS, preview
 from console.reports.approvals.cards import customer_of
 from console.reports.bulk import ItemFilter, items_page, runs_page, still_unknown_ids, tally_of
+from console.reports.mask import Mask
 from console.reports.outlook import sends_are_held
 from console.reports.queue.selection import matching_ids
 from console.store.rows import existing
@@ -111,6 +112,7 @@ def _page(run_id: str, *, refused: Refusal | None = None, error: Message | None 
         states=State,
         items=items,
         customer_of=customer_of,
+        mask_of=Mask.of,
         shown=shown,
         filters=filters,
         next_after=next_after,

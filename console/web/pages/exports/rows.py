@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from flask_babel import gettext as _
 
-from console.domain.masking import mask_text, mask_value
 from console.domain.money import from_minor
 from console.domain.text import N_
 from console.reports.exports import ExportRow
+from console.reports.mask import Mask
 from console.reports.spreadsheet import Cell
 from console.store.tables.bulk import ItemStatus
 from console.web.formatting import translate
@@ -51,12 +51,14 @@ def _header() -> list[Cell]:
 
 def _cells(row: ExportRow, words: dict[str, str]) -> list[Cell]:
     personal = (row.customer_document, row.destination)
-    known = list(filter(None, personal))
+    mask = Mask(tuple(filter(None, set(personal))))
     return [
-        *(row.id, row.gateway, words[row.kind], row.external_id, words[row.state], row.cause),
+        *(row.id, row.gateway, words[row.kind], mask.identifier(row.external_id)),
+        *(words[row.state], mask.identifier(row.cause)),
         *(from_minor(row.amount_minor, row.currency), row.currency, words[row.reserve]),
         *(row.created_at, row.changed_at),
-        *(text and mask_text(text, known) for text in (row.customer_name, row.customer_ref)),
-        *(value and mask_value(value) for value in personal),
-        *(row.gateway_id, row.end_to_end_id, row.trace_id, row.successor_id),
+        *map(mask.text, (row.customer_name, row.customer_ref)),
+        *map(mask.value, personal),
+        *map(mask.identifier, (row.gateway_id, row.end_to_end_id, row.trace_id)),
+        row.successor_id,
     ]
