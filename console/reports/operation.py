@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, select
 from console.domain.clock import after
 from console.domain.guards import Situation
 from console.domain.replies import GatewayObject
-from console.domain.states import State
+from console.domain.states import GIVEN_BACK, State
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
 from console.reports.mask import Mask
@@ -54,6 +54,12 @@ class Standing:
     holds: frozenset[HoldReason] = frozenset()  # those that cover its sends
     breaker_is_open: bool = False
     asked_action: str | None = None  # of the request that waits for approval
+    reissue: "Standing | None" = None  # the later link that tells what became of the payment
+
+    @property
+    def replaced_by(self) -> "Standing | None":
+        """The reissue, unless this one has turned out to be paid itself, or may have."""
+        return self.reissue if self.operation.state in GIVEN_BACK else None
 
     @property
     def is_observed(self) -> bool:
@@ -112,7 +118,19 @@ def standing_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> 
         frozenset(hold.reason for hold in holds),
         breaker is Breaker.OPEN,
         reading.scalar(asked) if request_id else None,
+        _reissue(reading, runtime, operation),
     )
+
+
+def _reissue(reading: Reading, runtime: Runtime, operation: OperationRow) -> Standing | None:
+    """The newest, unless one before it has turned out to be paid, or may have."""
+    if not operation.successor_id:
+        return None
+    chain = _chain(reading, operation)
+    later = chain[[link.id for link in chain].index(operation.successor_id) :]
+    by_state = {link.state: link for link in later}
+    telling = by_state.get(State.CONFLICT) or by_state.get(State.SUCCEEDED) or later[-1]
+    return standing_of(reading, runtime, reading.get_one(OperationRow, telling.id))
 
 
 def surroundings_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Surroundings:

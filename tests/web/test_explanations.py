@@ -26,7 +26,7 @@ def test_no_answer_claims_more_than_is_known(world):
             operation.cancel, operation.cause = cancel, cause
             operation.reserve = reserve if is_ours else Reserve.NONE
 
-            told, money = " ".join(for_customer(standing)), where_is_the_money(operation)
+            told, money = " ".join(for_customer(standing)), where_is_the_money(standing)
             action = next_step(standing).action
             assert why(standing).lead
             assert "block" not in told

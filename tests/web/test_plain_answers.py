@@ -63,7 +63,8 @@ def test_a_cancel_in_doubt_from_the_request_to_a_missing_control_to_the_proof(wo
     doubted = world.hand_over()
     request = world.act("cancel", doubted).approval_id
     not_yet = "cannot confirm that yet"
-    expect(world, doubted, "stays held", "Handed", "for approval", not_yet, "Open the request")
+    expect(world, doubted, "stays held", "Handed", "for approval", "confirming", "Open the request")
+    assert "cancel" not in answers(world, doubted)["for-customer"]
     world.approve(request)
     expect(world, doubted, "stays held", "Handed", "Time left: 15 min", not_yet)
     wait_out_quiet_period(world)
@@ -105,7 +106,9 @@ def test_a_reissue_and_its_predecessor(world):
     expect(world, refused, "give the reserve back", "not match", "CPF", "confirm it", reissue)
     successor = world.get(world.act_and_approve("reissue", refused).successor_id)
     newest = "Open the newest operation"
-    expect(world, refused, "may have been paid since", "not match", "Follow", "new request", newest)
+    expect(
+        world, refused, "Its reissue: Not paid so far", "not match", "Follow", "new request", newest
+    )
     record = "Record the reserve"
     expect(world, successor, "no reserve", "new reserve", "Wait", "preparing", record, "finance1")
 

@@ -10,10 +10,13 @@ from console.access.changes import describe
 from console.approvals.requests import digest_of
 from console.domain.history import RequestStatus
 from console.domain.masking import mask_text, mask_value
+from console.domain.states import Action
 from console.domain.text import InvalidInput, Message
 from console.gateway import Gateway
-from console.reports.approvals.changes import FieldChange, field_changes
+from console.reports.approvals.changes import FieldChange, field_changes, key_is_document
+from console.reports.mask import Mask
 from console.runtime import Runtime
+from console.store.later_withdrawals import LaterWithdrawal, later_withdrawals
 from console.store.tables.approvals import Approval, ApprovalRequest, Subject
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
@@ -31,11 +34,15 @@ class Card:
     access: Message | None
     # The rest is for a request about one operation.
     operation: OperationRow | None
+    mask: Mask
     customer: str
     document: str
     destination: str
     changes: Sequence[FieldChange]
     review_reasons: Sequence[str]
+    # Warnings, while a reissue waits.
+    asked_again: Sequence[LaterWithdrawal]
+    pays_old_document: bool
 
 
 def cards_for(
@@ -72,6 +79,12 @@ def _card(
         reasons = _review_reasons(gateway, operation)
         if changed := request.details.get("changed"):
             changes = field_changes(gateway, operation, request.payload, changed)
+    asked_again: Sequence[LaterWithdrawal] = ()
+    pays_old_document = False
+    if operation and request.action == Action.REISSUE and request.status is RequestStatus.OPEN:
+        asked_again = later_withdrawals(reading, operation)
+        corrects_document = any(each.name == "document" and each.differing for each in changes)
+        pays_old_document = corrects_document and key_is_document(operation)
     return Card(
         request=request,
         digest=digest,
@@ -82,11 +95,14 @@ def _card(
         evidence=mask_text(request.details.get("evidence", ""), known),
         access=describe(request) if request.subject is Subject.ACCESS else None,
         operation=operation,
+        mask=Mask(tuple(known)),
         customer=customer_of(operation) if operation else "",
         document=mask_value(operation.customer_document or "") if operation else "",
         destination=mask_value(operation.destination or "") if operation else "",
         changes=changes,
         review_reasons=[mask_text(reason, known) for reason in reasons],
+        asked_again=asked_again,
+        pays_old_document=pays_old_document,
     )
 
 

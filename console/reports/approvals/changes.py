@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from console.domain.identity import same_pix_key
 from console.domain.masking import mask_text, mask_value
 from console.domain.personal_data import squeeze
 from console.domain.text import InvalidInput
@@ -27,6 +28,12 @@ def current_values(gateway: Gateway, operation: OperationRow) -> dict[str, str]:
     return {
         name: _masked(operation, name, values.get(name, "")) for name in gateway.profile.correctable
     }
+
+
+def key_is_document(operation: OperationRow) -> bool:
+    """Then a reissue that corrects the document still pays whoever holds the old one."""
+    key, document = operation.destination, operation.customer_document
+    return bool(key and document and same_pix_key(key, document))
 
 
 def field_changes(

@@ -8,7 +8,7 @@ from console.domain.text import N_
 from console.reports.operation import Standing
 from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
-from console.web.explanations.money import is_held_by_restore
+from console.web.explanations.money import is_held_by_restore, is_settled
 from console.web.language import current_language
 
 CUSTOMERS_LANGUAGE = "pt_BR"
@@ -51,14 +51,20 @@ _BY_STATE = {
 
 def for_customer(standing: Standing) -> list[str]:
     """Sentences, not yet translated."""
-    operation = standing.operation
-    pair = _CONFIRMING if is_held_by_restore(operation) else _BY_STATE[operation.state]
-    sentences = (
-        pair[operation.kind is Kind.DEPOSIT],
-        _about_cancel(operation),
-        _about_balance(operation),
-        _reason(standing),
-    )
+    operation, reissue = standing.operation, standing.replaced_by
+    sentences: tuple[str | None, ...]
+    if reissue is None:
+        sentences = (*_news(operation), _about_balance(operation), _reason(standing))
+    elif is_settled(reissue.operation):
+        # Where the reissue never had a reserve, the balance is as this one left it.
+        says_more = operation.corrected or reissue.operation.reserve is Reserve.NONE
+        balance = _about_balance(operation) if says_more else None
+        news = _news(reissue.operation)
+        sentences = (*news, balance or _about_balance(reissue.operation), _reason(reissue))
+    else:
+        balance = _about_balance(operation) if operation.corrected else None
+        opened = N_("We opened a new request in its place.")
+        sentences = (*_news(operation), opened, *_news(reissue.operation), balance)
     return list(filter(None, sentences))
 
 
@@ -69,12 +75,17 @@ def in_each_language(sentences: list[str]) -> dict[str, str]:
     return {CUSTOMERS_LANGUAGE: theirs, current_language(): " ".join(map(gettext, sentences))}
 
 
+def _news(operation: OperationRow) -> tuple[str, str | None]:
+    pair = _CONFIRMING if is_held_by_restore(operation) else _BY_STATE[operation.state]
+    return pair[operation.kind is Kind.DEPOSIT], _about_cancel(operation)
+
+
 def _about_cancel(operation: OperationRow) -> str | None:
     if operation.state in CLOSED:
         return None
     if operation.cancel is CancelState.TOO_LATE:
         return N_("It can no longer be cancelled.")
-    if operation.cancel.is_open:
+    if operation.cancel is CancelState.APPROVED:  # until then, it may still be rejected
         return N_("We have asked for it to be cancelled, but cannot confirm that yet.")
     return None
 
@@ -84,8 +95,6 @@ def _about_balance(operation: OperationRow) -> str | None:
         return None
     if operation.corrected:
         return N_("We are reviewing your balance to make sure that it reflects this.")
-    if operation.successor_id and operation.state is not State.SUCCEEDED:
-        return N_("We opened a new request in its place.")
     if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
         return N_("The amount is due back in your balance, and may take some time to show.")
     return None
@@ -93,7 +102,7 @@ def _about_balance(operation: OperationRow) -> str | None:
 
 def _reason(standing: Standing) -> str | None:
     operation, rules = standing.operation, standing.situation.rules
-    if operation.state is not State.REFUSED or operation.successor_id or not operation.cause:
+    if operation.state is not State.REFUSED or not operation.cause:
         return None
     if rules is None or operation.cause in rules.blocked_codes:
         return None

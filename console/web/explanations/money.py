@@ -2,9 +2,11 @@
 
 from console.domain.reserves import Reserve
 from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State, Task
-from console.domain.text import N_
+from console.domain.text import N_, Message
+from console.reports.operation import Standing
 from console.store.tables.operations import OperationRow
-from console.web.explanations.answer import Answer
+from console.web.explanations.answer import Answer, Sentence
+from console.web.labels import STATE_LABELS
 
 _GROUNDS = {
     ClosedBy.GATEWAY: N_("The gateway itself says so."),
@@ -21,14 +23,58 @@ _RESERVES = {
     Reserve.REFUNDED: N_("The platform was told to credit the customer again."),
 }
 _CORRECTED = N_("An earlier outcome was reversed, so the platform was sent a ledger correction.")
-_REISSUED = N_("It was reissued, and the newer operation may have been paid since.")
+_REPLACED = N_("This earlier operation moved no money in the end.")
+_REISSUE_UNPAID = N_("The reissue ended unpaid")
+# Each pair is for a withdrawal, then for a deposit.
+_REISSUE_OUTCOMES = {
+    State.SUCCEEDED: (
+        N_("Paid to the customer, by a reissue"),
+        N_("Received from the customer, by a reissue"),
+    ),
+    State.RETURNED: (
+        N_("The reissue was paid, then came back"),
+        N_("The reissue was received, then sent back"),
+    ),
+    State.CANCELLED: (N_("The reissue was cancelled"),) * 2,
+    State.REFUSED: (_REISSUE_UNPAID,) * 2,
+    State.FAILED: (_REISSUE_UNPAID,) * 2,
+}
 
 
-def where_is_the_money(operation: OperationRow) -> Answer:
+def where_is_the_money(standing: Standing) -> Answer:
+    operation = standing.operation
+    if standing.replaced_by:
+        return _with_the_reissue(operation, standing.replaced_by.operation)
     return _at_the_gateway(operation).also(
         _at_the_platform(operation),
         _CORRECTED if operation.corrected else None,
-        _REISSUED if operation.successor_id else None,
+        about_reissue(standing),
+    )
+
+
+def about_reissue(standing: Standing) -> Message | None:
+    if standing.reissue is None:
+        return None
+    state = Message(STATE_LABELS[standing.reissue.operation.state])
+    return Message(N_("It was reissued, and the reissue is now “%(state)s”."), {"state": state})
+
+
+def is_settled(operation: OperationRow) -> bool:
+    return operation.state in CLOSED and not is_held_by_restore(operation)
+
+
+def _with_the_reissue(operation: OperationRow, reissue: OperationRow) -> Answer:
+    answer = _at_the_gateway(reissue)
+    lead: Sentence
+    if is_settled(reissue):
+        lead = _REISSUE_OUTCOMES[reissue.state][reissue.kind is Kind.DEPOSIT]
+    else:
+        lead = Message(N_("Its reissue: %(answer)s"), {"answer": Message(str(answer.lead))})
+    was_never_reserved = reissue.kind is Kind.WITHDRAWAL and reissue.reserve is Reserve.NONE
+    return Answer(lead, answer.details).also(
+        _at_the_platform(operation if was_never_reserved else reissue),
+        _CORRECTED if operation.corrected or reissue.corrected else None,
+        _REPLACED,
     )
 
 

@@ -6,7 +6,8 @@ from console.domain.states import Action, State
 from console.domain.text import N_
 from console.reports.operation import Standing
 from console.web.explanations import remedy_for
-from console.web.explanations.answer import Step, step
+from console.web.explanations.answer import Answer, Step, step
+from console.web.explanations.money import is_settled
 
 
 def step_when_closed(standing: Standing, rules: Rules) -> Step:
@@ -17,7 +18,12 @@ def step_when_closed(standing: Standing, rules: Rules) -> Step:
             N_("The customer's balance is right only once the platform applies the correction."),
         )
     if operation.successor_id:
-        return step(N_("Follow the reissue"), N_("A newer operation has taken its place."))
+        replaced, reissue = N_("A newer operation has taken its place."), standing.replaced_by
+        if reissue and is_settled(reissue.operation) and not reissue.operation.open_approval_id:
+            # The reissue's advice without its button: whatever is done, is done there.
+            advice = step_when_closed(reissue, rules).answer
+            return Step(Answer(advice.lead).also(replaced, *advice.details))
+        return step(N_("Follow the reissue"), replaced)
     if operation.state is State.SUCCEEDED:
         receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
         return step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)

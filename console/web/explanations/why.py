@@ -8,7 +8,7 @@ from console.store.tables.control import HoldReason
 from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
 from console.web.explanations.answer import Answer
-from console.web.explanations.money import is_held_by_restore
+from console.web.explanations.money import about_reissue, is_held_by_restore
 
 _HOLDS = {
     HoldReason.RESTORE: N_("Nothing is sent after a restore until finance resumes."),
@@ -24,7 +24,10 @@ def why(standing: Standing) -> Answer:
     if is_held_by_restore(operation):
         return _of_cause(Cause.RESTORED)
     answer = _closed(operation) if operation.state in CLOSED else _open(standing)
-    return answer.also(_TOO_LATE if operation.cancel is CancelState.TOO_LATE else None)
+    return answer.also(
+        _TOO_LATE if operation.cancel is CancelState.TOO_LATE else None,
+        about_reissue(standing) if standing.replaced_by else None,
+    )
 
 
 def why_held(standing: Standing) -> str | None:

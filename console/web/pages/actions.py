@@ -11,8 +11,10 @@ from console.domain.states import Action, State
 from console.domain.text import N_, InvalidInput
 from console.operations import actions
 from console.reports.approvals.cards import customer_of
-from console.reports.approvals.changes import current_values
+from console.reports.approvals.changes import current_values, key_is_document
+from console.reports.mask import Mask
 from console.reports.outlook import outlook_of
+from console.store.later_withdrawals import later_withdrawals
 from console.store.rows import existing
 from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
@@ -100,12 +102,14 @@ def _page(
         operation = existing(reading, OperationRow, operation_id)
         decision = actions.decide(reading, runtime(), actor(), action, operation)
         outlook = outlook_of(reading, runtime(), operation)
+        asked_again = later_withdrawals(reading, operation) if action is Action.REISSUE else []
     gateway = runtime().gateways.get(operation.gateway)
     typed = (request.form.get(name, "") for name in ("reason", "evidence", "reference"))
     return render_page(
         f"actions/{action}.html",
         status=status_of(refused, invalid),
         operation=operation,
+        mask=Mask.of(operation),
         customer=customer_of(operation),
         destination=mask_value(operation.destination or ""),
         outlook=outlook,
@@ -116,5 +120,7 @@ def _page(
         typed=request.form,
         unsaved=mask_text("\n".join(filter(None, typed)), operation.personal_values),
         correctable=current_values(gateway, operation) if gateway else {},
+        asked_again=asked_again,
+        key_is_document=key_is_document(operation),
         outcomes=[each for each in _OUTCOMES if not refusal_of_outcome(operation, each)],
     )
