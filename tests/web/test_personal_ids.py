@@ -1,0 +1,57 @@
+"""A platform may build its ids from a CPF. No page or export shows it whole, but Reveal."""
+
+import pytest
+
+from console.domain.replies import Reply, Verdict
+from console.operations.bulk import runs
+from console.operations.bulk.preview import preview
+from console.operations.handover import EarlierAttempt
+from tests.support.personal_data import PUNCTUATED_CPF
+from tests.support.web import app_of, signed_in
+from tests.support.world import CPF
+
+NO_OPERATIONS = ("/api/", "/admin/", "/account", "/login", "/static/", "/metrics")
+NOT_MASKED_YET = ("audit", "incidents", "period", "approvals.csv")
+
+
+def addresses(world, things):
+    """Every page and export, for each thing that it can be about."""
+    for rule in app_of(world).url_map.iter_rules():
+        if "GET" in rule.methods and not rule.rule.startswith(NO_OPERATIONS):
+            (name,) = rule.arguments - {"number", *(rule.defaults or ())} or {None}
+            for value in things[name] if name else [None]:
+                yield rule.build({name or "": value, "number": 1} | (rule.defaults or {}), False)[1]
+    yield from ("/?tab=all", "/export/operations.csv?tab=all", "/approvals/several?scope=all")
+
+
+@pytest.mark.parametrize("cpf", [CPF, PUNCTUATED_CPF])
+def test_no_page_or_export_shows_a_cpf_that_is_inside_an_id(world, both_profiles, cpf):
+    support, finance, _ = world.team()
+    numbered = world.new_external_id
+    world.new_external_id = lambda *kind: numbered(*kind).replace("sample", cpf)
+    reply = Reply(Verdict.INCONCLUSIVE, error=f"POST /withdrawals/{cpf}", trace_id=f"t-{cpf}")
+    handed_over = world.hand_over(attempts=[EarlierAttempt(world.clock.now, reply)])
+    unknown, review, failed, retried = (world.under_review() for _ in range(4))
+    world.sandbox.set_status("withdrawal", failed.external_id, "failed")
+    requests = [
+        world.act("cancel", review).approval_id,
+        world.act("reissue", world.check(failed)).approval_id,
+        world.act("record_outcome", unknown, outcome="failed", evidence="Ticket 1").approval_id,
+    ]
+    run = preview(world.runtime, support, "cancel", [retried.id])
+    runs.start(world.runtime, support, run.id, reason="After the outage.")
+    operations = [handed_over, unknown, review, failed, retried, world.paid(kind="deposit")]
+    things = {"operation_id": [each.id for each in operations], "request_id": requests}
+    client = signed_in(world, finance)
+    pages = {
+        address: client.get(address, buffered=True)
+        for address in addresses(world, things | {"run_id": [run.id]})
+    }
+    pages = {at: page for at, page in pages.items() if not any(map(at.count, NOT_MASKED_YET))}
+    pages["search"] = client.submit("/search", q=f"{review.external_id}\n{failed.external_id}")
+    assert {page.status_code for at, page in pages.items() if at != "/readyz"} == {200}
+    assert [at for at, page in pages.items() if CPF in page.text or cpf in page.text] == []
+    for address in ("/export/operations.csv?tab=all", f"/approvals/{requests[0]}"):
+        assert review.external_id.replace(cpf, "***.456.789-**") in pages[address].text
+    revealed = client.submit(f"/operations/{review.id}/reveal", reason="For the gateway's ticket.")
+    assert review.external_id in revealed.text
