@@ -1,10 +1,13 @@
 """One installation: its settings, its gateways and its database."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
-from console.config import Settings
+from console.config import ConfigError, Settings
 from console.domain.clock import Clock
 from console.domain.policy import Policy
 from console.gateway import Gateway
@@ -25,7 +28,9 @@ def open_store(
 ) -> Store:
     keys = [settings.secret_key, *settings.previous_secret_keys]
     secrets = [key.get_secret_value() for key in keys]
-    return Store(settings.database_url, secrets, clock=clock, random=random)
+    return Store(
+        settings.database_url, secrets, clock=clock, random=random, witness_dir=settings.witness_dir
+    )
 
 
 def open_runtime(
@@ -34,4 +39,15 @@ def open_runtime(
     """Refuses a database of another schema, or one that the secret key does not open."""
     store = open_store(settings, clock=clock, random=random)
     schema.check(store)
+    _make_witness_dir(settings.witness_dir)
     return Runtime(settings, settings.open_gateways(), store, settings.approvals.policy)
+
+
+def _make_witness_dir(folder: Path) -> None:
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (folder.is_absolute() and folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ConfigError(
+            f"Cannot write in {folder}, where the console keeps what lets it notice a restore. "
+            "Set witness_dir to a folder that lasts, and is not restored with the database."
+        )

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import shutil
 import socket
+import uuid
 
 import pytest
 
@@ -13,11 +14,20 @@ from tests.support.postgres import Postgres
 from tests.support.world import SECRET_KEY, World
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _witnesses_of_shared_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def _sealed_off(monkeypatch):
+def _sealed_off(monkeypatch, tmp_path_factory):
     """No test reads the developer's settings, or connects to anything but loopback."""
     for name in [name for name in os.environ if name.startswith("PAYOPS_")]:
         monkeypatch.delenv(name)
+    # Its own witnesses, since databases made from one template look like copies of each other.
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
     connect = socket.socket.connect
 
     def loopback_only(self, address):

@@ -7,11 +7,12 @@ import click
 
 from console.config import load_settings
 from console.domain.actors import Actor, Via
+from console.operations.restore import hold_after_any_loss
 from console.runtime import Runtime, open_runtime
 
 
 def runtime() -> Runtime:
-    opened = open_runtime(load_settings())
+    opened = hold_after_any_loss(open_runtime(load_settings()))
     click.get_current_context().call_on_close(opened.store.close)
     return opened
 

@@ -10,15 +10,15 @@ from sqlalchemy import URL
 from console.cli.context import operator
 from console.config import Settings, load_settings
 from console.operations.restore import Restored, mark_restored
-from console.runtime import Runtime, open_store
+from console.runtime import open_runtime, open_store
 from console.store import backup as files
 from console.store import schema
 
 _NEXT_STEPS = """\
 Open operations, now in doubt: {restored.operations}. Requests made void: {restored.requests}.
 Every send and release is held, and everybody is signed out.
-Start the console, let it look everything up, and have a finance user resume.
-First take away again any role, person or token that was removed after the backup."""
+Take away again any role, person or token that was removed after the backup.
+Start the console, let it look everything up, and have a finance user resume."""
 
 
 @click.command()
@@ -38,11 +38,12 @@ def backup(file: Path) -> None:
 def restore(file: Path) -> None:
     """Replace a SQLite database with the backup FILE."""
     settings = load_settings()
-    with _live_file(settings, "use pg_restore, then `payops db restored`") as live:
+    with _live_file(settings, "use pg_restore") as live:
         files.refuse_if_in_use(live)
         with files.checked_copy(file, live.parent) as copy:
             url = URL.create("sqlite", database=str(copy)).render_as_string()
-            marked = _distrust(settings.model_copy(update={"database_url": url}), str(file))
+            scratch = {"database_url": url, "witness_dir": copy.parent}
+            marked = _distrust(settings.model_copy(update=scratch), str(file))
             kept = files.replace(live, copy)
     click.echo(f"Restored {file}." + (f" The database it replaced is {kept}." if kept else ""))
     click.echo(_NEXT_STEPS.format(restored=marked))
@@ -50,7 +51,7 @@ def restore(file: Path) -> None:
 
 @click.command()
 def restored() -> None:
-    """Make a database that was restored by other means safe to start."""
+    """Start a restore's hold now, without waiting for the console to notice."""
     click.echo(_NEXT_STEPS.format(restored=_distrust(load_settings(), "The database")))
 
 
@@ -70,5 +71,6 @@ def _distrust(settings: Settings, name: str) -> Restored:
         if schema.current_revision(store) is None:
             raise click.ClickException(f"{name} holds none of the console's tables.")
         schema.upgrade(store)
-        runtime = Runtime(settings, settings.open_gateways(), store, settings.approvals.policy)
+    runtime = open_runtime(settings)
+    with closing(runtime.store):
         return mark_restored(runtime, operator())

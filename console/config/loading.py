@@ -73,6 +73,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     if isinstance(url, str) and (file := re.fullmatch(r"sqlite:///(?!:memory:)([^?]+)", url)):
         path = str(folder / Path(unquote(file[1])).expanduser())
         values["database_url"] = URL.create("sqlite", database=path).render_as_string()
+    if isinstance(witness_dir := values.get("witness_dir"), str):
+        values["witness_dir"] = folder / Path(witness_dir).expanduser()
     gateways = values.get("gateways")
     for gateway in gateways.values() if isinstance(gateways, dict) else ():
         for key in ("profile", "ca_file"):

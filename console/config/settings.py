@@ -1,5 +1,7 @@
 """Every setting, with its default."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
@@ -38,6 +40,16 @@ from console.gateway.settings import GatewaySettings, is_loopback
 
 DEFAULT_DATABASE = "sqlite:///payops.db"
 PREFIX = "PAYOPS_"
+# The units in deploy/ make it, beside the database's folder and not inside it.
+_SERVICE_WITNESS_DIR = Path("/var/lib/payops-witness")
+
+
+def _default_witness_dir() -> Path:
+    state = os.environ.get("XDG_STATE_HOME")
+    if not state and os.access(_SERVICE_WITNESS_DIR, os.W_OK):
+        return _SERVICE_WITNESS_DIR
+    # Unlike Path.home(), this does not fail for a user who has no home.
+    return Path(state or os.path.expanduser("~/.local/state"), "payops")  # noqa: PTH111
 
 
 class _Section(BaseModel):
@@ -115,6 +127,7 @@ class Settings(BaseSettings):
     )
 
     database_url: str = Field(DEFAULT_DATABASE, repr=False)
+    witness_dir: Path = Field(default_factory=_default_witness_dir)
     secret_key: LongKey
     previous_secret_keys: list[LongKey] = []
     public_url: Origin | None = None

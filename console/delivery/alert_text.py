@@ -9,6 +9,7 @@ from console.runtime import Runtime
 from console.store.tables.monitoring import Alert, Topic
 
 _HEADINGS = {
+    Topic.RESTORE: "The database was restored: nothing is sent or released until finance resumes",
     Topic.CORRECTION: "Ledger corrections, where the platform's books need mending",
     Topic.CONFLICT: "New conflicts, where the gateway contradicts our record",
     Topic.BREAKER: "The breaker opened and held sends",
@@ -24,7 +25,7 @@ _TABS = {
     Topic.UNKNOWN: "unknown",
     Topic.OVERDUE: "overdue",
 }
-_OF_A_GATEWAY = (Topic.BREAKER, Topic.BALANCE_HOLD)
+_INCIDENTS = (Topic.RESTORE, Topic.BREAKER, Topic.BALANCE_HOLD)
 
 
 def message(runtime: Runtime, alerts: Sequence[Alert]) -> str:
@@ -36,7 +37,7 @@ def _line(runtime: Runtime, alert: Alert) -> str:
     text = _HEADINGS[alert.topic]
     if alert.gateway:
         text = f"[{alert.gateway}] {text}"
-    if alert.topic not in _OF_A_GATEWAY:
+    if alert.topic not in _INCIDENTS:
         text += f": {alert.troubles:,}"
     if alert.amount_minor and (gateway := runtime.gateways.get(alert.gateway)):
         currency = gateway.profile.currency
@@ -47,7 +48,7 @@ def _line(runtime: Runtime, alert: Alert) -> str:
 
 
 def _pages(alert: Alert) -> list[tuple[str, str]]:
-    if alert.topic in _OF_A_GATEWAY:
+    if alert.topic in _INCIDENTS:
         return [("/incidents", "Incidents")]
     if alert.topic is Topic.APPROVAL:
         return [("/approvals", "Approvals")]

@@ -1,5 +1,7 @@
 """The event feed, and the record of who has collected what."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import select
@@ -8,6 +10,8 @@ from console.delivery.describe import describe_event, events_with_operations
 from console.domain.refusals import Refused, refusal
 from console.domain.text import N_
 from console.runtime import Runtime
+from console.store.engines import Loss
+from console.store.tables.audit import AuditEntry
 from console.store.tables.delivery import Collection, Consumer
 from console.store.tables.history import Event
 from console.store.transaction import Reading, Transaction
@@ -21,16 +25,25 @@ _UNKNOWN_EVENT = refusal(
 )
 
 
+@dataclass
+class _ForgottenEvent(Exception):
+    event_id: str
+
+
 def read_feed(
     runtime: Runtime, consumer: str, after: str | None, limit: int
 ) -> list[dict[str, Any]]:
     """Oldest first. `consumer` is the name of the token that asks."""
-    with runtime.store.read() as reading:
-        start = 0 if after is None else _sequence_of(reading, after)
-        page = events_with_operations().where(Event.sequence > start).limit(limit)
-        rows = reading.execute(page).all()
-        end = rows[-1][0].sequence if rows else start
-        advances = _advances(reading.get(Consumer, consumer), start, end)
+    try:
+        with runtime.store.read() as reading:
+            start = 0 if after is None else _sequence_of(reading, after)
+            page = events_with_operations().where(Event.sequence > start).limit(limit)
+            rows = reading.execute(page).all()
+            end = rows[-1][0].sequence if rows else start
+            advances = _advances(reading.get(Consumer, consumer), start, end)
+    except _ForgottenEvent as forgotten:
+        runtime.store.check_for_loss(partial(_loss_shown_by, forgotten.event_id))
+        raise Refused(_UNKNOWN_EVENT) from None
     events = [describe_event(runtime.settings, event, operation) for event, operation in rows]
     if advances:
         with runtime.store.write() as tx:
@@ -41,9 +54,22 @@ def read_feed(
 def _sequence_of(reading: Reading, event_id: str) -> int:
     query = select(Event.sequence).where(Event.id == event_id)
     sequence = reading.scalar(query) if event_id.isprintable() else None
-    if sequence is None:
-        raise Refused(_UNKNOWN_EVENT)
-    return sequence
+    if sequence is not None:
+        return sequence
+    if _loss_shown_by(event_id, reading):
+        raise _ForgottenEvent(event_id)
+    raise Refused(_UNKNOWN_EVENT)
+
+
+def _loss_shown_by(event_id: str, reading: Reading) -> Loss | None:
+    """An id that we signed and no longer have, unless a later restore has accounted for it."""
+    issued_at = reading.issued_at(event_id)
+    if issued_at is None:
+        return None
+    known = select(Event.id).where(Event.id == event_id).exists()
+    restores = select(AuditEntry.at).where(AuditEntry.action == "restore")
+    accounted_for = restores.where(AuditEntry.at >= issued_at).exists()
+    return None if reading.scalar(select(known | accounted_for)) else Loss.EVENT_MISSING
 
 
 def _advances(known: Consumer | None, start: int, end: int) -> bool:

@@ -48,6 +48,8 @@ def standing_troubles(reading: Reading) -> Iterator[Trouble]:
     for hold in all_holds(reading):
         if hold.reason is HoldReason.BALANCE:
             yield Trouble(Topic.BALANCE_HOLD, hold.id, hold.gateway or "")
+        if hold.reason is HoldReason.RESTORE:
+            yield Trouble(Topic.RESTORE, hold.id, "")
     waiting = select(ApprovalRequest.id).where(ApprovalRequest.status == RequestStatus.OPEN)
     for request_id in reading.scalars(waiting):
         yield Trouble(Topic.APPROVAL, request_id, "")

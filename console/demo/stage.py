@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -79,6 +80,7 @@ def open_stage(behind_s: float = 0) -> Iterator[Stage]:
         }
         settings = Settings(
             database_url=f"sqlite:///{folder}/demo.db",
+            witness_dir=Path(folder),
             secret_key=secrets.token_urlsafe(32),
             require_mfa=False,
             gateways=gateways,

@@ -2,6 +2,7 @@
 
 from sqlalchemy import update
 
+from console.access.review import confirm_access
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, Role
 from console.domain.masking import mask_text
@@ -57,7 +58,8 @@ def pause(runtime: Runtime, actor: Actor, gateway: str, kind: str, *, reason: st
         return hold
 
 
-def resume(runtime: Runtime, actor: Actor, hold_id: str, *, reason: str) -> Hold:
+def resume(runtime: Runtime, actor: Actor, hold_id: str, *, reason: str, access: str = "") -> Hold:
+    """A restore's hold also needs `access`: the digest of the list that they confirmed."""
     with attempting(runtime.store, actor, "resume") as tx:
         require(decide_pause(actor))
         hold = next((hold for hold in all_holds(tx) if hold.id == hold_id), None)
@@ -67,6 +69,7 @@ def resume(runtime: Runtime, actor: Actor, hold_id: str, *, reason: str) -> Hold
         reason = typed_text("reason", reason)
         remove_hold(tx, hold)
         if hold.reason is HoldReason.RESTORE:
+            confirm_access(tx, actor, access)
             _look_everything_up(tx)
         if hold.reason is HoldReason.BALANCE and hold.gateway:
             health_of(tx, hold.gateway).balance_refusals = 0

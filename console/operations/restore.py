@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+import structlog
 from sqlalchemy import delete, or_, select, update
 
 from console.approvals.requests import close_request
 from console.audit.record import record
 from console.config import ConfigError
-from console.domain.actors import Actor, By
+from console.domain.actors import SYSTEM, Actor, By
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Happening, RequestStatus
@@ -15,7 +16,8 @@ from console.domain.rules import Rules
 from console.domain.states import OPEN, Kind, Origin, State
 from console.runtime import Runtime
 from console.store.changes import move, note
-from console.store.schema import clear_backup_mark
+from console.store.engines import Loss
+from console.store.store import StoreUnavailable
 from console.store.tables.access import Session
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkRun, RunStatus
@@ -24,10 +26,12 @@ from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
 from console.tracking.doubt import add_doubt
-from console.tracking.holds import granted_rules, place_hold
+from console.tracking.holds import all_holds, granted_rules, place_hold, remove_hold
 from console.tracking.leases import break_lease
 from console.tracking.progress import advance, void_request
 from console.tracking.schedule import look_now
+
+log = structlog.get_logger()
 
 _CHUNK = 500
 
@@ -39,32 +43,50 @@ class Restored:
 
 
 def mark_restored(runtime: Runtime, actor: Actor) -> Restored:
+    with runtime.store.write_restored() as tx:
+        return _start_hold(tx, runtime, actor, Loss.DECLARED)
+
+
+def hold_after_any_loss(runtime: Runtime) -> Runtime:
+    """From now on, a write that finds the database gone back in time starts the hold first."""
+
+    def start_hold(tx: Transaction, loss: Loss) -> None:
+        log.error("the database has gone back in time", noticed=loss)
+        try:
+            _start_hold(tx, runtime, SYSTEM, loss)
+        except ConfigError as error:
+            raise StoreUnavailable(f"it has gone back in time. {error}") from error
+
+    runtime.store.on_loss = start_hold
+    return runtime
+
+
+def _start_hold(tx: Transaction, runtime: Runtime, actor: Actor, loss: Loss) -> Restored:
     """One transaction: there is no moment at which the copy is half distrusted."""
-    with runtime.store.write() as tx:
-        place_hold(tx, HoldReason.RESTORE, placed_by=actor.name)
-        requests = tx.scalars(
-            select(ApprovalRequest).where(ApprovalRequest.status == RequestStatus.OPEN)
-        ).all()
-        affected = or_(
-            OperationRow.state.in_(sorted(OPEN)), OperationRow.open_approval_id.is_not(None)
-        )
-        ids = tx.scalars(select(OperationRow.id).where(affected).order_by(OperationRow.id)).all()
-        doubted = 0
-        for start in range(0, len(ids), _CHUNK):
-            chunk = select(OperationRow).where(OperationRow.id.in_(ids[start : start + _CHUNK]))
-            for operation in tx.scalars(chunk.order_by(OperationRow.id)).all():
-                doubted += operation.state in OPEN
-                _distrust(tx, operation, _rules_of(tx, runtime, operation), By(actor.name))
-            tx.write_appended()
-        for request in requests:
-            close_request(tx, request, RequestStatus.VOID, void_code=Cause.RESTORED)
-        unfinished = (RunStatus.PREVIEW, RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING)
-        runs = update(BulkRun).where(BulkRun.status.in_(unfinished))
-        tx.execute(runs.values(status=RunStatus.ABANDONED, ended_at=tx.now))
-        tx.execute(delete(Session))  # some of them were ended after the backup
-        clear_backup_mark(tx.connection())
-        record(tx, actor, "restore", operations=doubted, requests=len(requests))
-        return Restored(doubted, len(requests))
+    # A copy may bring a hold with it. What finance was told of that one is out of date.
+    for earlier in [hold for hold in all_holds(tx) if hold.reason is HoldReason.RESTORE]:
+        remove_hold(tx, earlier)
+    place_hold(tx, HoldReason.RESTORE, note=loss, placed_by=actor.name)
+    requests = tx.scalars(
+        select(ApprovalRequest).where(ApprovalRequest.status == RequestStatus.OPEN)
+    ).all()
+    affected = or_(OperationRow.state.in_(sorted(OPEN)), OperationRow.open_approval_id.is_not(None))
+    ids = tx.scalars(select(OperationRow.id).where(affected).order_by(OperationRow.id)).all()
+    doubted = 0
+    for start in range(0, len(ids), _CHUNK):
+        chunk = select(OperationRow).where(OperationRow.id.in_(ids[start : start + _CHUNK]))
+        for operation in tx.scalars(chunk.order_by(OperationRow.id)).all():
+            doubted += operation.state in OPEN
+            _distrust(tx, operation, _rules_of(tx, runtime, operation), By(actor.name))
+        tx.write_appended()
+    for request in requests:
+        close_request(tx, request, RequestStatus.VOID, void_code=Cause.RESTORED)
+    unfinished = (RunStatus.PREVIEW, RunStatus.AWAITING_APPROVAL, RunStatus.RUNNING)
+    runs = update(BulkRun).where(BulkRun.status.in_(unfinished))
+    tx.execute(runs.values(status=RunStatus.ABANDONED, ended_at=tx.now))
+    tx.execute(delete(Session))  # some of them were ended after the backup
+    record(tx, actor, "restore", operations=doubted, requests=len(requests), source=loss)
+    return Restored(doubted, len(requests))
 
 
 def _rules_of(tx: Transaction, runtime: Runtime, operation: OperationRow) -> Rules:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from console.store.engines import LOCK_WAIT_S
-from console.store.schema import MARK_AS_BACKUP
+from console.store.sqlite import MARK_AS_BACKUP
 
 _LOG_FILES = ("-wal", "-shm")
 

@@ -1,88 +1,82 @@
-"""What differs between SQLite and PostgreSQL."""
+"""What SQLite and PostgreSQL each do in their own way."""
 
-import sqlite3
-import time
-from datetime import UTC, datetime
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy import Connection, Engine
 
-from console.domain.clock import after
+from console.domain.clock import Clock
 
 # A page gives up with a 503 rather than wait longer than this for the writer's lock.
 LOCK_WAIT_S = 20
-# A process that froze while it held the lock loses it after this long.
-_FROZEN_WRITER_S = 10
-_WRITER_LOCK = 0x7061796F7073  # "payops"
+# Parameters stay out of error messages, and so out of logs.
+ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
 
-_SQLITE_PRAGMAS = (
-    "journal_mode=WAL",
-    "synchronous=FULL",
-    "foreign_keys=ON",
-    "secure_delete=ON",  # an erased value, or one under a retired key, leaves no copy behind
-    "cache_size=-16000",  # KiB: a batch's pages fit
-    "wal_autocheckpoint=10000",  # pages: an index page that every turn changes is copied back once
+# The newest commit of all, and those of the writers that are asked about.
+LAST_COMMITS = (
+    "SELECT writer, number, epoch, identity FROM last_commits WHERE writer IN :writers "
+    "UNION ALL SELECT writer, number, epoch, identity FROM last_commits "
+    "WHERE number = (SELECT max(number) FROM last_commits)"
 )
-_TAKE_LOCK = (
-    f"SELECT set_config('lock_timeout', '{LOCK_WAIT_S}s', true), "
-    f"set_config('idle_in_transaction_session_timeout', '{_FROZEN_WRITER_S}s', true), "
-    f"pg_advisory_xact_lock({_WRITER_LOCK}), clock_timestamp()"
+NUMBER_COMMIT = (
+    "INSERT INTO last_commits (writer, number, epoch, identity, machine, at_s, vouches_for) "
+    "SELECT :writer, :number, :epoch, :identity, :machine, :at_s, :vouches_for WHERE {wanted} "
+    "ON CONFLICT (writer) DO UPDATE SET number = excluded.number, epoch = excluded.epoch, "
+    "identity = excluded.identity, at_s = excluded.at_s, vouches_for = excluded.vouches_for"
 )
 
 
-def open_engine(url: str) -> Engine:
-    # Parameters stay out of error messages, and so out of logs.
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
-    if url.startswith("sqlite"):
-        # The connection used last has the pages that the next turn needs.
-        options["pool_use_lifo"] = True
-        engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_S}, **options)
-        event.listen(engine, "connect", _prepare_sqlite)
-        return engine
-    # Without these, a server that vanishes leaves a call hanging for a quarter of an hour.
-    patience = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
-    return create_engine(
-        url, pool_pre_ping=True, connect_args=patience, isolation_level="READ COMMITTED", **options
-    )
+class Loss(StrEnum):
+    """How we know that the database has gone back in time."""
+
+    DECLARED = "declared"  # by a command
+    BACKUP_FILE = "backup_file"
+    MIXED_FILE = "mixed_file"
+    COMMIT_MISSING = "commit_missing"
+    UNVOUCHED = "unvouched"
+    EVENT_MISSING = "event_missing"
 
 
-def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # we say BEGIN ourselves
-    for pragma in _SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+class CommitRow(NamedTuple):
+    writer: str
+    number: int
+    epoch: int
+    identity: str
 
 
-class ServerClock:
-    """PostgreSQL's time, carried forward between transactions, so all machines share one clock."""
-
-    def __init__(self) -> None:
-        self.set(datetime.now(UTC))
-
-    def set(self, now: datetime) -> None:
-        self._reading = (now.astimezone(UTC), _elapsed_s())
-
-    def __call__(self) -> datetime:
-        then, elapsed_s = self._reading
-        return after(then, _elapsed_s() - elapsed_s)
+class Found(NamedTuple):
+    identity: str  # of the file or the server, as it is now
+    mark: Loss | None  # what the file says of itself
+    rows: list[CommitRow]  # of LAST_COMMITS
 
 
-def _elapsed_s() -> float:
-    # Unlike the monotonic clock, this one runs on while the machine is suspended.
-    boot_time = getattr(time, "CLOCK_BOOTTIME", None)
-    return time.monotonic() if boot_time is None else time.clock_gettime(boot_time)
+class Database(ABC):
+    engine: Engine
+    clock: Clock
 
+    @abstractmethod
+    def begin_reading(self, connection: Connection) -> None: ...
 
-def begin_writing(connection: Connection, clock: ServerClock) -> None:
-    """Wait to be the only writer, on either engine."""
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-    else:
-        clock.set(connection.exec_driver_sql(_TAKE_LOCK).one()[-1])
+    @abstractmethod
+    def begin_writing(self, connection: Connection) -> None:
+        """Wait to be the only writer."""
 
+    @abstractmethod
+    def begin_checked(self, connection: Connection, writers: Sequence[str]) -> Found:
+        """As begin_writing, and say where the database stands."""
 
-def begin_reading(connection: Connection, clock: ServerClock) -> None:
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("BEGIN")
-    else:
-        connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-        clock.set(connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one())
+    @abstractmethod
+    def commit(self, connection: Connection, row: Mapping[str, Any], *, even_if_idle: bool) -> bool:
+        """Commit, with `row` in last_commits. Returns whether the row was written: a transaction
+        that changed nothing goes without, and so costs no sync."""
+
+    def prepare_to_write(self) -> None:  # noqa: B027
+        """Called before each write takes its connection."""
+
+    def clear_mark(self, connection: Connection) -> None:  # noqa: B027
+        """Only a SQLite file has one."""
+
+    def close(self) -> None:
+        self.engine.dispose()

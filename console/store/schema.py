@@ -9,13 +9,10 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc, insert, inspect, select, text
 
-from console.store import engines
 from console.store.store import Store, StoreUnavailable, reporting_unavailable
 from console.store.tables.audit import ChainKey
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-# In the file's header, so it travels with any copy and needs no table.
-MARK_AS_BACKUP = "PRAGMA user_version=1"
 
 
 class SchemaMismatch(Exception):
@@ -48,7 +45,7 @@ def upgrade(store: Store, revision: str = "head") -> None:
             raise StoreUnavailable(f"cannot create {file}: {error.strerror}") from None
     current_revision(store)
     with reporting_unavailable(), store.engine.connect() as connection:
-        engines.begin_writing(connection, engines.ServerClock())
+        store.database.begin_writing(connection)
         command.upgrade(alembic_config(connection), revision)
         if connection.scalar(select(ChainKey.key)) is None:
             connection.execute(insert(ChainKey).values(id=1, key=os.urandom(32)))
@@ -60,11 +57,6 @@ def check(store: Store) -> None:
     current = current_revision(store)
     if current is None:
         raise SchemaMismatch("The database has not been created. Run `payops db upgrade`.")
-    if _is_backup(store):
-        raise SchemaMismatch(
-            "This database is a backup, and has forgotten what was sent and cancelled since. "
-            "Run `payops db restored`."
-        )
     if current != revisions()[-1]:
         raise SchemaMismatch("The database is older than this code. Run `payops db upgrade`.")
     with store.read():
@@ -94,15 +86,3 @@ def current_revision(store: Store) -> str | None:
             "with `pip install --upgrade`, or go back with `payops db restore BACKUP`."
         )
     return current
-
-
-def clear_backup_mark(connection: Connection) -> None:
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA user_version=0")
-
-
-def _is_backup(store: Store) -> bool:
-    if not store.is_sqlite:
-        return False
-    with reporting_unavailable(), store.engine.connect() as connection:
-        return bool(connection.exec_driver_sql("PRAGMA user_version").scalar())

@@ -1,8 +1,10 @@
 """A write transaction: one moment, one commit, and rows that are only ever appended."""
 
+import hmac
+import re
 import uuid
 from collections import defaultdict
-from datetime import datetime
+from datetime import UTC, datetime
 from random import Random
 from typing import Any
 
@@ -13,6 +15,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from console.store.keyring import Keyring
 from console.store.tables.base import Base
 
+_EVENT_ID = re.compile(r"(evt_([0-9a-f]{12})[0-9a-f]{11})[0-9a-f]{9}")
+
 
 class Reading(Session):
     """A consistent view. It takes no lock and must not write."""
@@ -20,6 +24,16 @@ class Reading(Session):
     now: datetime
     keyring: Keyring
     chain_key: bytes
+
+    def issued_at(self, event_id: str) -> datetime | None:
+        """When this installation gave out an event's id, or None if it never did."""
+        parts = _EVENT_ID.fullmatch(event_id)
+        if parts is None or not hmac.compare_digest(self._signed(parts[1]), event_id):
+            return None
+        return datetime.fromtimestamp(int(parts[2], 16) / 1000, UTC)
+
+    def _signed(self, start: str) -> str:
+        return start + hmac.digest(self.chain_key, start.encode(), "sha256").hex()[:9]
 
 
 class Transaction(Reading):
@@ -38,7 +52,10 @@ class Transaction(Reading):
         return uuid.UUID(int=milliseconds << 80 | 7 << 76 | high << 64 | 2 << 62 | low)
 
     def new_id(self, prefix: str) -> str:
-        return f"{prefix}_{self.new_uuid().hex}"
+        """An event's id ends in a signature, so that it is known as ours after a restore."""
+        drawn = f"{prefix}_{self.new_uuid().hex}"
+        parts = _EVENT_ID.fullmatch(drawn)
+        return self._signed(parts[1]) if parts else drawn
 
     def next_in(self, column: InstrumentedAttribute[int]) -> int:
         """The next number of a sequence without gaps. The writer's lock makes it ours alone."""

@@ -1,5 +1,6 @@
 """`python -m tests.benchmarks`. docs/performance.md has the method."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def main(only, scale):
     (FOLDER / ".gitignore").write_text("*\n")
     click.echo(results.HEAD)
     with tempfile.TemporaryDirectory(dir=FOLDER, prefix="run-") as scratch:
+        os.environ["XDG_STATE_HOME"] = scratch  # for the witnesses, here and in every child
         bench = Bench(scale, FOLDER, Path(scratch))
         for part in (part for name, part in PARTS.items() if name in (only or PARTS)):
             for row in part(bench):

@@ -1,12 +1,12 @@
 """What the parts of a run share."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from tests.benchmarks.datasets import Datasets
+from tests.benchmarks.installation import copy_database
 
 _OPERATIONS, _STUCK = 1_000_000, 100_000
 
@@ -43,7 +43,7 @@ class Bench:
     @cached_property
     def writable(self):
         """A copy of the large set, for the parts that add operations."""
-        copy = shutil.copyfile(self.large, self.scratch / "writable.db")
+        copy = copy_database(self.large, self.scratch / "writable.db")
         os.sync()  # or the first commit under measurement would write the whole copy
         return copy
 

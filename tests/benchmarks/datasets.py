@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from tests.benchmarks import cloning, seeds
-from tests.benchmarks.installation import create_database
+from tests.benchmarks.installation import copy_database, create_database
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 STUCK_EVERY = 200
@@ -50,7 +50,7 @@ class Datasets:
         if not file.exists():
             click.echo(f"Building {file}", err=True)
             unfinished = self._scratch / name
-            shutil.copyfile(base, unfinished) if base else create_database(unfinished)
+            copy_database(base, unfinished) if base else create_database(unfinished)
             with _loading(unfinished) as connection:
                 if not base:
                     self._index(connection, {})

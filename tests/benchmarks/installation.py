@@ -1,6 +1,7 @@
 """The console under measurement. Every setting but the addresses and secrets is the default."""
 
 import itertools
+import shutil
 import sqlite3
 import uuid
 from contextlib import closing
@@ -39,6 +40,14 @@ def write_config(folder, database, base_url):
 def count_operations(database):
     with closing(sqlite3.connect(database)) as connection:
         return connection.execute("SELECT count(*) FROM operations").fetchone()[0]
+
+
+def copy_database(database, target):
+    """Without its commits, or the console would take the copy for a restore."""
+    shutil.copyfile(database, target)
+    with closing(sqlite3.connect(target)) as connection, connection:
+        connection.execute("DELETE FROM last_commits")
+    return target
 
 
 def create_database(database):

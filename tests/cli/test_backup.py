@@ -79,14 +79,14 @@ def test_postgresql_is_left_to_its_own_tools(world, live, name, instead):
     assert instead in fails(run_in(world, "db", name, live, database_url=url))
 
 
-def test_a_backup_copied_into_place_runs_only_once_it_is_marked(world, file, live):
+def test_a_backup_copied_into_place_needs_no_witness_to_be_held(world, file, live):
     shutil.copy(file, live)
-    succeeds(run_in(world, "db", "upgrade"))
-    assert "Run `payops db restored`" in fails(run_in(world, "audit", "verify"))
+    shutil.rmtree(world.runtime.settings.witness_dir)
 
-    succeeds(run_in(world, "db", "restored"))
+    succeeds(run_in(world, "token", "add", "platform"))
 
     assert_restored(world)
+    assert world.rows(select(Hold.note)) == ["backup_file"]
 
 
 def test_a_restore_keeps_what_it_replaces_and_leaves_the_backup_alone(world, file, live):
@@ -99,8 +99,11 @@ def test_a_restore_keeps_what_it_replaces_and_leaves_the_backup_alone(world, fil
     assert (count(kept), file.read_bytes()) == (2, before)
     assert stat.S_IMODE(live.stat().st_mode) == 0o600
     assert_restored(world)
-    put_back = run_in(world, "audit", "verify", database_url=f"sqlite:///{kept}")
-    assert "Run `payops db restored`" in fails(put_back)
+    world.work()
+    assert world.rows(select(Hold.note)) == ["declared"]
+    world.restart(database_url=f"sqlite:///{kept}")
+    world.work()
+    assert world.rows(select(Hold.note)) == ["backup_file"]
 
 
 def test_the_copy_is_marked_before_it_takes_the_live_name(world, file, monkeypatch):

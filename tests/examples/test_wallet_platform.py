@@ -11,14 +11,13 @@ from sqlalchemy import select
 from console.application import create_app
 from console.domain.actors import SYSTEM
 from console.domain.states import Action
-from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.sandbox import faults
-from console.store.tables.control import Hold
 from console.store.tables.operations import OperationRow
 from console.web.server import serving
 from examples.wallet_platform import Platform
 from tests.support.api import new_token
+from tests.support.steps import resume_after_restore as resume
 from tests.support.world import Clock
 
 CUSTOMER = "u-1001"
@@ -65,11 +64,6 @@ def forgotten_by_a_restore(world):
         yield
         backup.backup(database)
     mark_restored(world.runtime, SYSTEM)
-
-
-def resume(world):
-    (hold,) = world.rows(select(Hold))
-    pauses.resume(world.runtime, world.person("finance1"), hold.id, reason="Checked.")
 
 
 def gateway_says(world, operation, status):

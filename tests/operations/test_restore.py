@@ -5,11 +5,12 @@ from sqlalchemy import select
 
 from console.delivery.feed import read_feed
 from console.domain.states import Action
-from console.operations import pauses, reserves
+from console.operations import reserves
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Hold
 from tests.support.commands import fails, run, run_in, succeeds
 from tests.support.steps import call, claim_one, refusal_of
+from tests.support.steps import resume_after_restore as resume
 from tests.support.web import signed_in, signed_out
 from tests.support.world import PLATFORM, SECRET_KEY
 
@@ -47,11 +48,6 @@ class Backups:
 def backups(request, world, tmp_path, both_engines):
     postgres = request.getfixturevalue("postgres") if both_engines == "postgresql" else None
     return Backups(world, tmp_path / "backup", postgres)
-
-
-def resume(world, name="finance1"):
-    (hold,) = world.rows(select(Hold))
-    pauses.resume(world.runtime, world.person(name), hold.id, reason="Checked.")
 
 
 def outlast_the_waits(world):

@@ -1,12 +1,8 @@
 """A restored operation that shows no attempt may still have been sent."""
 
-from sqlalchemy import select
-
 from console.domain.states import Action
-from console.operations import pauses
 from console.operations.restore import mark_restored
-from console.store.tables.control import Hold
-from tests.support.steps import wait_out_quiet_period
+from tests.support.steps import resume_after_restore, wait_out_quiet_period
 
 
 def test_a_cancel_does_not_release_what_a_forgotten_send_paid(world):
@@ -15,8 +11,7 @@ def test_a_cancel_does_not_release_what_a_forgotten_send_paid(world):
     world.wait_for(world.client.call(forgotten))
     world.sandbox.settings.lookup_lag_s = 120
     mark_restored(world.runtime, finance)
-    (hold,) = world.rows(select(Hold))
-    pauses.resume(world.runtime, finance, hold.id, reason="Checked.")
+    resume_after_restore(world)
 
     world.act_and_approve(Action.CANCEL, operation)
     wait_out_quiet_period(world)

@@ -28,8 +28,8 @@ def _programs():
 
 
 class Postgres:
-    def __init__(self):
-        self._bin = _programs()
+    def __init__(self, replica_of=None):
+        self._bin, self._primary = _programs(), replica_of
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="payops-postgres-"))
         # It will not run as root.
@@ -39,7 +39,11 @@ class Postgres:
         self._data = self.folder / "data"
 
     def __enter__(self):
-        self.run("initdb", "-D", self._data, "-U", "payops", "-A", "trust", "-E", "UTF8", "-N")
+        if self._primary:
+            source = ("-h", "127.0.0.1", "-p", str(self._primary.port), "-U", "payops")
+            self.run("pg_basebackup", *source, "-D", self._data, "-R", "-N", "-c", "fast")
+        else:
+            self.run("initdb", "-D", self._data, "-U", "payops", "-A", "trust", "-E", "UTF8", "-N")
         self.start()
         return self
 
@@ -60,8 +64,14 @@ class Postgres:
     def stop(self, mode="fast"):
         self.run("pg_ctl", "-D", self._data, "-m", mode, "-w", "stop")
 
-    def execute(self, statement):
-        address = f"host=127.0.0.1 port={self.port} user=payops dbname=postgres"
+    def take_over(self):
+        """A stopped replica becomes the primary, at its stopped primary's address."""
+        self.port = self._primary.port
+        self.start()
+        self.run("pg_ctl", "-D", self._data, "-w", "promote")
+
+    def execute(self, statement, database="postgres"):
+        address = f"host=127.0.0.1 port={self.port} user=payops dbname={database}"
         with psycopg.connect(address, autocommit=True) as connection:
             connection.execute(statement)
 

@@ -15,6 +15,7 @@ from console.domain.states import Action, Kind
 from console.operations import actions, decisions, intake
 from console.operations.bulk.work import work_on_runs
 from console.operations.handover import Sent
+from console.operations.restore import hold_after_any_loss
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
@@ -91,7 +92,7 @@ class World:
 
     def _open(self):
         settings = Settings(**self._settings, gateways={"main": self._gateway})
-        self.runtime = open_runtime(settings, clock=self.clock)
+        self.runtime = hold_after_any_loss(open_runtime(settings, clock=self.clock))
         self.store, self.gateway = self.runtime.store, self.runtime.gateways["main"]
         self.rules = self.gateway.rules
         self.worker = Worker(self.runtime)

@@ -1,19 +1,25 @@
 import html
+import json
 import re
 from urllib.parse import parse_qsl
 
 import pytest
 from sqlalchemy import event, select
 
+from console.access.tokens import add_token
 from console.domain.actors import SYSTEM
 from console.operations.restore import mark_restored
 from console.reports.banners import trouble
 from console.reports.incidents.chart import WINDOWS, bars_of
 from console.reports.incidents.standings import standings
+from console.store.engines import Loss
+from console.store.tables.audit import AuditEntry
 from console.store.tables.bulk import BulkItem
 from console.store.tables.control import Hold
 from console.tracking.heartbeats import ALIVE_S, beat
-from tests.support.pages import plan_of
+from console.web.pages.incidents.losses import LOSS_WORDS
+from tests.support.commands import run_in, succeeds
+from tests.support.pages import plan_of, text_of
 from tests.support.sheets import records_of
 from tests.support.web import signed_in
 from tests.support.world import CPF
@@ -155,9 +161,45 @@ def test_resuming_after_a_restore_sends_nothing(world):
     mark_restored(world.runtime, SYSTEM)
     finance = as_(world, "finance1")
     assert "Resuming sends none of them" in finance.get("/incidents").text
-    assert finance.submit(f"/holds/{the_hold(world).id}/resume", reason="Ok").status_code == 303
+    assert resume_as_shown(world, finance, finance.get("/incidents")).status_code == 303
     world.pass_time(60)
     assert world.sends(operation) == []
+
+
+def resume_as_shown(world, client, page):
+    (access,) = re.findall(r'name="access" value="(\w+)"', page.text)
+    return client.submit(f"/holds/{the_hold(world).id}/resume", reason="Ok", access=access)
+
+
+def test_finance_confirms_who_has_access_as_it_was_shown(world):
+    leaver = world.person("support")
+    add_token(world.runtime, SYSTEM, "old platform", ["submit"])
+    mark_restored(world.runtime, SYSTEM)
+    finance = as_(world, "finance1")
+    page = finance.get("/incidents")
+    assert "Somebody ran the command" in page.text
+    assert f"{leaver.name} Support" in text_of(page)
+    assert "old platform submit API token" in text_of(page)
+    assert 'name="access"' not in as_(world, "support").get("/incidents").text
+
+    unconfirmed = finance.submit(f"/holds/{the_hold(world).id}/resume", reason="Ok")
+    assert (unconfirmed.status_code, "confirm the list" in unconfirmed.text) == (422, True)
+    add_token(world.runtime, SYSTEM, "unseen", ["read"])
+    assert resume_as_shown(world, finance, page).status_code == 409
+
+    succeeds(run_in(world, "user", "disable", leaver.name))
+    succeeds(run_in(world, "token", "revoke", "old platform"))
+    assert resume_as_shown(world, finance, finance.get("/incidents")).status_code == 303
+    person, token = world.rows(select(AuditEntry).where(AuditEntry.action == "confirm_access"))
+    assert person.actor == person.subject_id == "finance1@payops.example"
+    assert json.loads(token.details) == {"name": "unseen", "scopes": ["read"]}
+    assert not world.rows(select(Hold))
+
+
+@pytest.mark.parametrize("loss", Loss)
+def test_the_page_says_why_a_restores_hold_began(world, loss):
+    world.store.check_for_loss(lambda _reading: loss)
+    assert LOSS_WORDS[loss] in text_of(as_(world, "viewer").get("/incidents"))
 
 
 def test_a_silent_worker_gets_a_banner_and_all_being_well_costs_one_query(world):

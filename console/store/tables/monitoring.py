@@ -27,6 +27,7 @@ class Tally(Base):
 class Topic(StrEnum):
     """Most pressing first."""
 
+    RESTORE = "restore"
     CORRECTION = "correction"
     CONFLICT = "conflict"
     BREAKER = "breaker"

@@ -6,6 +6,7 @@ from console.domain.text import N_
 from console.reports.audit import Line
 from console.web.formatting import money, translate
 from console.web.labels import KIND_LABELS, ROLE_LABELS, STATE_LABELS
+from console.web.pages.incidents.losses import LOSS_WORDS
 
 # Named as things to do, so that each reads rightly beside "Refused" too.
 ACTIONS = {
@@ -29,6 +30,7 @@ ACTIONS = {
     "resume": N_("Lift a hold"),
     "probe": N_("Probe a gateway"),
     "restore": N_("Restore the database"),
+    "confirm_access": N_("Confirm access after a restore"),
     "rotate_key": N_("Rotate the secret key"),
     "erase": N_("Erase old personal data"),
     "import": N_("Import operations"),
@@ -115,7 +117,7 @@ _VALUES = {
         "sso": N_("Single sign-on"),
     },
     "roles": ROLE_LABELS,
-    "source": {"groups": N_("Single sign-on")},
+    "source": {"groups": N_("Single sign-on")} | LOSS_WORDS,
     "used": {"app": N_("Code"), "recovery_code": N_("Recovery codes")},
 }
 _PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}

@@ -27,7 +27,8 @@ def pause() -> Response:
 
 @blueprint.post("/<hold_id>/resume")
 def resume(hold_id: str) -> Response:
-    hold = pauses.resume(runtime(), actor(), hold_id, reason=request.form.get("reason", ""))
+    reason, access = (request.form.get(name, "") for name in ("reason", "access"))
+    hold = pauses.resume(runtime(), actor(), hold_id, reason=reason, access=access)
     if hold.reason is HoldReason.RESTORE:
         return _done(_("Resumed. No restored operation is sent until somebody retries it."))
     return _done(_("The hold is lifted."))

@@ -2,6 +2,7 @@
 
 from flask import Blueprint, Response, request
 
+from console.access.review import current_access
 from console.domain.refusals import Refusal
 from console.domain.text import InvalidInput
 from console.domain.typed_text import MAX_TEXT_LENGTH
@@ -10,10 +11,11 @@ from console.reports.incidents.chart import OUTCOMES, WINDOWS, bars_of
 from console.reports.incidents.standings import standings
 from console.reports.queue.selection import NO_CAUSE
 from console.store.tables.control import Hold
-from console.tracking.holds import all_holds
+from console.tracking.holds import all_holds, is_restored
 from console.web.context import actor, runtime
 from console.web.download import download
 from console.web.form_errors import NOT_OFFERED
+from console.web.pages.incidents.losses import why_restored
 from console.web.pages.incidents.summary import incidents_sheet, support_summary
 from console.web.rendering import render_page
 
@@ -40,12 +42,15 @@ def incidents_page(window: str = "1h", error: InvalidInput | None = None) -> Res
     with runtime().store.read() as reading:
         found, holds = standings(reading, runtime()), all_holds(reading)
         bars = bars_of(reading, WINDOWS[window])
+        access = current_access(reading) if is_restored(reading) else None
     return render_page(
         "incidents/index.html",
         "live",
         422 if error else 200,
         standings=found,
         holds=holds,
+        access=access,
+        why_restored=why_restored,
         bars=bars,
         window=window,
         windows=WINDOWS,

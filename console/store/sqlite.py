@@ -1,0 +1,162 @@
+"""SQLite: the writer's lock, checkpoints that no writer can race, and a file that was swapped."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, cast
+
+from sqlalchemy import Connection, create_engine, event, exc
+
+from console.domain.clock import Clock, system_clock
+from console.store.engines import (
+    ENGINE_OPTIONS,
+    LAST_COMMITS,
+    LOCK_WAIT_S,
+    NUMBER_COMMIT,
+    CommitRow,
+    Database,
+    Found,
+    Loss,
+)
+
+# In the file's header, so it travels with any copy and needs no table.
+MARK_AS_BACKUP = "PRAGMA user_version=1"
+_MARK_AS_MIXED = "PRAGMA user_version=2"
+_MARKS = {1: Loss.BACKUP_FILE, 2: Loss.MIXED_FILE}
+# Large, so that an index page that every turn changes is copied back once.
+LOG_LIMIT_BYTES = 40_000_000
+
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",  # an erased value, or one under a retired key, leaves no copy behind
+    "cache_size=-16000",  # KiB: a batch's pages fit
+    "wal_autocheckpoint=0",  # see _checkpoint
+)
+_NEWEST = "SELECT coalesce(max(number), 0) FROM last_commits"
+_NUMBER_COMMIT = NUMBER_COMMIT.format(wanted="true")
+
+
+class SQLite(Database):
+    def __init__(self, url: str, clock: Clock | None) -> None:
+        self.engine = create_engine(
+            url,
+            connect_args={"timeout": LOCK_WAIT_S},
+            pool_use_lifo=True,  # the connection used last has the pages that the next turn needs
+            **ENGINE_OPTIONS,
+        )
+        event.listen(self.engine, "connect", self._prepare)
+        self.clock = clock or system_clock
+        self._file = Path(str(self.engine.url.database)).resolve()
+        self._log = Path(f"{self._file}-wal")
+        self._state: tuple[int, int] | None = None  # of the file, when it was last examined
+
+    def _prepare(self, connection: sqlite3.Connection, record: Any) -> None:
+        connection.isolation_level = None  # we say BEGIN ourselves
+        record.info["inode"] = self._file.stat().st_ino
+        # A log that starts over is cut back to the limit, so a longer one is due for a checkpoint.
+        for pragma in (*_PRAGMAS, f"journal_size_limit={LOG_LIMIT_BYTES}"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    def begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def begin_writing(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def begin_checked(self, connection: Connection, writers: Sequence[str]) -> Found:
+        self.begin_writing(connection)
+        driver = _driver(connection)
+        connection.info["changes"] = driver.total_changes
+        query = LAST_COMMITS.replace(":writers", f"({', '.join('?' * len(writers))})")
+        rows = [CommitRow(*row) for row in driver.execute(query, writers)]
+        (mark,) = driver.execute("PRAGMA user_version").fetchone()
+        # The device number is left out, since it may change when the machine restarts.
+        return Found(str(connection.info["inode"]), _MARKS.get(mark), rows)
+
+    def commit(self, connection: Connection, row: Mapping[str, Any], *, even_if_idle: bool) -> bool:
+        driver = _driver(connection)
+        if is_wanted := even_if_idle or driver.total_changes != connection.info["changes"]:
+            driver.execute(_NUMBER_COMMIT, row)
+        connection.commit()
+        return is_wanted
+
+    def clear_mark(self, connection: Connection) -> None:
+        connection.exec_driver_sql("PRAGMA user_version=0")
+
+    def prepare_to_write(self) -> None:
+        is_first = self._state is None
+        if self._state != self._file_state():
+            self._mark_if_older_than_its_log()
+            # Open connections may be on a file that was replaced, or have cached its old pages.
+            self.engine.dispose()
+            self._state = self._file_state()
+        if is_first or (self._log.exists() and self._log.stat().st_size > LOG_LIMIT_BYTES):
+            self._checkpoint()
+            self._state = self._file_state()
+
+    def close(self) -> None:
+        # The last connection to close folds the log into the file, and the evidence with it.
+        if self._log.exists():
+            with suppress(exc.DBAPIError, sqlite3.Error):
+                self._mark_if_older_than_its_log()
+        super().close()
+
+    def _file_state(self) -> tuple[int, int]:
+        try:
+            status = self._file.stat()
+        except OSError as error:
+            raise sqlite3.OperationalError(f"{self._file}: {error.strerror}") from None
+        return status.st_ino, status.st_ctime_ns
+
+    def _checkpoint(self) -> None:
+        """Copy the log into the file, while a second connection keeps every writer out.
+
+        SQLite's own checkpoints run after the writer's lock is let go. Before 3.51.3, one that
+        starts just as another connection commits can lose that commit (the "WAL-reset bug").
+        """
+        with self.engine.connect() as guard, self.engine.connect() as other:
+            self.begin_writing(guard)
+            newest = guard.exec_driver_sql(_NEWEST).scalar_one()
+            busy, pages, copied = other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+            guard.rollback()
+            if not busy and copied == pages:
+                self.begin_writing(guard)
+                guard.exec_driver_sql(
+                    "UPDATE last_commits SET checkpointed = ?1 "
+                    "WHERE number = ?1 AND checkpointed IS NOT ?1",
+                    (newest,),
+                )
+                guard.commit()
+
+    def _mark_if_older_than_its_log(self) -> None:
+        """An old copy that is put under a newer log shows the newest commit, but lacks the pages
+        that were checkpointed in between. So the file is also read alone."""
+        with self.engine.connect() as connection:
+            query = "SELECT max(checkpointed) FROM last_commits"
+            expected = connection.exec_driver_sql(query).scalar()
+            if expected and self._lacks(expected):
+                self.begin_writing(connection)
+                if self._lacks(expected):  # again, now that no checkpoint can be under way
+                    connection.exec_driver_sql(_MARK_AS_MIXED)
+                    connection.exec_driver_sql("UPDATE last_commits SET checkpointed = NULL")
+                connection.commit()
+
+    def _lacks(self, number: int) -> bool:
+        # Through SQLite: closing a descriptor of our own would drop this process's locks.
+        with closing(sqlite3.connect(f"{self._file.as_uri()}?immutable=1", uri=True)) as alone:
+            try:
+                return bool(alone.execute(_NEWEST).fetchone()[0] < number)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_ERROR":
+                    raise
+                return True  # it is from before there was such a table
+            except sqlite3.DatabaseError:
+                return False  # a partial checkpoint leaves a file that is whole only with its log
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    """For the statements of every write, which would cost several times as much through Core."""
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
