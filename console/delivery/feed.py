@@ -1,6 +1,5 @@
 """The event feed, and the record of who has collected what."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -25,11 +24,6 @@ _UNKNOWN_EVENT = refusal(
 )
 
 
-@dataclass
-class _ForgottenEvent(Exception):
-    event_id: str
-
-
 def read_feed(
     runtime: Runtime, consumer: str, after: str | None, limit: int
 ) -> list[dict[str, Any]]:
@@ -41,9 +35,9 @@ def read_feed(
             rows = reading.execute(page).all()
             end = rows[-1][0].sequence if rows else start
             advances = _advances(reading.get(Consumer, consumer), start, end)
-    except _ForgottenEvent as forgotten:
-        runtime.store.check_for_loss(partial(_loss_shown_by, forgotten.event_id))
-        raise Refused(_UNKNOWN_EVENT) from None
+    except Refused:
+        _hold_if_forgotten(runtime, str(after))
+        raise
     events = [describe_event(runtime.settings, event, operation) for event, operation in rows]
     if advances:
         with runtime.store.write() as tx:
@@ -54,11 +48,17 @@ def read_feed(
 def _sequence_of(reading: Reading, event_id: str) -> int:
     query = select(Event.sequence).where(Event.id == event_id)
     sequence = reading.scalar(query) if event_id.isprintable() else None
-    if sequence is not None:
-        return sequence
-    if _loss_shown_by(event_id, reading):
-        raise _ForgottenEvent(event_id)
-    raise Refused(_UNKNOWN_EVENT)
+    if sequence is None:
+        raise Refused(_UNKNOWN_EVENT)
+    return sequence
+
+
+def _hold_if_forgotten(runtime: Runtime, event_id: str) -> None:
+    """Asked first without the writer's lock, so that a wrong id holds nobody up."""
+    with runtime.store.read() as reading:
+        loss = _loss_shown_by(event_id, reading)
+    if loss:
+        runtime.store.check_for_loss(partial(_loss_shown_by, event_id))
 
 
 def _loss_shown_by(event_id: str, reading: Reading) -> Loss | None:

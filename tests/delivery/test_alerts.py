@@ -3,9 +3,11 @@ import asyncio
 import pytest
 
 from console.delivery.alerts import send_alerts
+from console.domain.actors import SYSTEM
 from console.domain.states import Action, Kind, State
 from console.operations import intake
 from console.operations.handover import Sent
+from console.operations.restore import mark_restored
 from tests.support.steps import wait_out_quiet_period
 from tests.support.world import CPF, PLATFORM
 
@@ -27,6 +29,15 @@ def next_message(world, receiver):
         return new[0]["text"] if new else ""
 
     return after_a_minute
+
+
+def test_each_restore_is_alerted_once(world, next_message):
+    for _ in range(2):
+        mark_restored(world.runtime, SYSTEM)
+        message = next_message()
+        assert "The database was restored: nothing is sent or released until finance" in message
+        assert "<https://payops.example/incidents|Incidents>" in message
+        assert next_message() == ""
 
 
 def test_5000_at_once_make_one_short_message(world, next_message):
