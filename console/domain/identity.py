@@ -4,10 +4,14 @@ import re
 
 from stdnum.br import cnpj, cpf
 
-from console.domain.personal_data import squeeze
-
 _NUMBER = re.compile(r"[\d\s()+./-]+")
+_PUNCTUATION = re.compile(r"[\W_]+")
 _CPF_DIGITS, _CNPJ_DIGITS = 11, 14
+
+
+def squeeze(text: str) -> str:
+    """Letters and digits only, in lower case."""
+    return _PUNCTUATION.sub("", text.lower())
 
 
 def whole_document(text: str) -> str:
@@ -18,6 +22,14 @@ def whole_document(text: str) -> str:
             if kind.is_valid(plain.zfill(length)):
                 return plain.zfill(length)
     return plain
+
+
+def document_spellings(text: str) -> list[str]:
+    """A document's digits with its leading zeros, and without them. Empty for any other text."""
+    if not _NUMBER.fullmatch(text) or "+" in text or len(squeeze(text)) > _CNPJ_DIGITS:
+        return []
+    number = squeeze(text).lstrip("0")
+    return [whole_document(number), number] if number else []
 
 
 def same_document(ours: str, theirs: str) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from console.domain.personal_data import known_spans, pattern_spans, squeeze
+from console.domain.identity import squeeze, whole_document
+from console.domain.personal_data import has_lost_zeros, known_spans, pattern_spans
 
 _MAX_DEPTH = 40
 _NAMES = (
@@ -28,7 +29,10 @@ def mask_value(text: str) -> str:
     if at:
         return f"{local[:1] if len(local) > 2 else ''}***@{domain[:1]}***"
     plain = squeeze(text).upper()
-    if plain.isdigit() and ("+" in text or "(" in text or len(plain) in (12, 13)):
+    is_phone = "+" in text or "(" in text
+    if not is_phone and has_lost_zeros(plain):
+        plain = whole_document(plain)
+    if plain.isdigit() and (is_phone or len(plain) in (12, 13)):
         return f"(**) *****-{plain[-4:]}" if len(plain) >= 10 else "***"
     if plain.isdigit() and len(plain) == 11:
         return f"***.{plain[3:6]}.{plain[6:9]}-**"

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from stdnum.br import cnpj, cpf
 
+from console.domain.identity import document_spellings, squeeze, whole_document
+
 Span = tuple[int, int]
 
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -20,22 +22,18 @@ _PATTERN = re.compile(
         |\(0?\d\d\)[ ]?(?:9[ .]?)?\d{{4}}[ .-]?\d{{4}}(?!\d)
         |(?<![\w:.-])(?:55[ ]?)?[1-9]{{2}}[ -]?(?:9[ ]?\d|[2-5])\d{{3}}[ -]\d{{4}}(?![\w-])
         |(?<![\w:.-])(?:55[ ]?)?[1-9]{{2}}[ -]9\d{{8}}(?!\d)
-        |(?<![0-9a-z])55[1-9]{{2}}(?:9\d|[2-5])\d{{7}}(?![0-9a-z]))
+        |(?<![0-9a-z])(?:55)?[1-9]{{2}}9\d{{8}}(?![0-9a-z]))
     | (?P<cpf>(?<!\d)\d{{3}}[. -]?\d{{3}}[. -]?\d{{3}}[./ -]?\d\d(?!\d))
     | (?P<bare_cnpj>(?<![0-9a-z])[0-9a-z]{{12}}\d\d(?![0-9a-z])|(?<!\d)\d{{14}}(?!\d))
+    | (?P<without_zeros>(?<![\w-])(?<!\d\.)(?:\d{{9,10}}|\d{{12,13}}
+        |\d\d?\.\d{{3}}\.\d{{3}}-\d\d|(?:\d\.)?\d{{3}}\.\d{{3}}/\d{{4}}-\d\d)(?![\w-]|[.,]\d\d\b))
     """,
     re.I | re.X,
 )
-_COMPACT_TIME = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
-_USUAL_CPF = re.compile(r"\d{11}|.*-\d\d")
-_PUNCTUATION = re.compile(r"[\W_]+")
+_UNIX_TIME = re.compile(r"1[6-9]\d{8}(?:\d{3})?")  # 2020 to 2033, in seconds or milliseconds
+_PUNCTUATED_CPF = re.compile(r".*-\d\d")
 _SHORTEST_KNOWN = 5  # anything shorter would match all over a text
 _DISTINCTIVE = 10  # from here up, a known value counts even inside a longer word
-
-
-def squeeze(text: str) -> str:
-    """Letters and digits only, in lower case."""
-    return _PUNCTUATION.sub("", text.lower())
 
 
 def pattern_spans(text: str) -> Iterator[Span]:
@@ -47,8 +45,12 @@ def pattern_spans(text: str) -> Iterator[Span]:
 
 
 def known_spans(text: str, known: Iterable[str]) -> Iterator[Span]:
-    """Where the known values stand, in any punctuation or case."""
-    needles = {squeeze(form) for value in known for form in (value, value.removeprefix("+55"))}
+    """Where the known values stand, in any punctuation or case, with or without leading zeros."""
+    needles = {
+        squeeze(form)
+        for value in known
+        for form in (value, value.removeprefix("+55"), *document_spellings(value))
+    }
     squeezed = squeeze(text) if needles else ""
     found = [n for n in needles if len(n) >= _SHORTEST_KNOWN and n in squeezed]
     if not found:
@@ -63,14 +65,21 @@ def known_spans(text: str, known: Iterable[str]) -> Iterator[Span]:
             at = squeezed.find(needle, at + len(needle))
 
 
+def has_lost_zeros(number: str) -> bool:
+    """One or two. With more, too many other numbers would pass the check digits by chance."""
+    return len(whole_document(number)) - len(squeeze(number)) in (1, 2)
+
+
 def _is_personal(match: re.Match[str]) -> bool:
     found, alone = match[0], _stands_alone(match.string, *match.span())
+    plain = squeeze(found)
     match match.lastgroup:
-        case "cpf":  # a mistyped document is personal too, but 123.456.789 10 is two numbers
-            return (alone and bool(_USUAL_CPF.fullmatch(found))) or cpf.is_valid(squeeze(found))
+        case "cpf":  # its punctuation gives away a mistyped one; a bare number may be a ticket's
+            return (alone and bool(_PUNCTUATED_CPF.fullmatch(found))) or cpf.is_valid(plain)
         case "bare_cnpj":
-            mistyped = alone and found.isdigit() and not _COMPACT_TIME.fullmatch(found)
-            return mistyped or cnpj.is_valid(found)
+            return cnpj.is_valid(found)
+        case "without_zeros":
+            return not _UNIX_TIME.fullmatch(found) and has_lost_zeros(found)
     return match.lastgroup != "id"
 
 

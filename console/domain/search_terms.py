@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from console.domain.personal_data import UUID, pattern_spans, squeeze
+from console.domain.identity import squeeze
+from console.domain.personal_data import UUID, pattern_spans
 
 MAX_PASTED_CHARS = 64 * 1024
 MAX_CANDIDATES = 200

@@ -16,7 +16,13 @@ RANDOM_KEY = "7d9f0335-8dcc-4054-9bf9-0dbd61d36906"
     [
         ("123.456.789-09", "***.456.789-**"),
         ("12345678909", "***.456.789-**"),
-        ("12345678900", "***.456.789-**"),
+        ("123.456.789-00", "***.456.789-**"),
+        ("1234567890", "***.345.678-**"),
+        ("12.345.678-90", "***.345.678-**"),
+        ("123456797", "***.234.567-**"),
+        ("1234567000195", "**.234.567/****-**"),
+        ("1.234.567/0001-95", "**.234.567/****-**"),
+        ("11987654321", "***.876.543-**"),
         ("123 456 789 09", "***.456.789-**"),
         ("11.222.333/0001-81", "**.222.333/****-**"),
         ("11222333000181", "**.222.333/****-**"),
@@ -52,6 +58,29 @@ def test_a_cpf_is_masked_when_it_touches_a_word(text):
 )
 def test_ids_times_and_amounts_are_left_alone(text):
     assert mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["48213377001", "4821337700", "482133770", "551134564321", "48213377001234", "1700000000"],
+)
+def test_a_bare_number_stays_whole_unless_it_is_known_to_be_the_customers(number):
+    text = f"Chamado {number}."
+    assert mask_text(text) == mask_text(text, ["12345678909"]) == text
+    assert number not in mask_text(text, [number])
+
+
+def test_a_unix_time_that_passes_the_check_digits_by_chance_stays_whole():
+    times = " ".join(f"{1798759000 + n} {1798759000000 + n}" for n in range(300))
+    assert mask_text(times) == times
+
+
+@pytest.mark.parametrize("known", ["001.234.567-97", "00123456797", "123456797"])
+@pytest.mark.parametrize("written", ["00123456797", "123456797"])
+def test_a_known_document_is_masked_alike_with_or_without_its_zeros(known, written):
+    assert mask_text(f"wdr_{written}_1", [known]) == "wdr_***.234.567-**_1"
+    assert mask_body(b"[%d]" % int(written), [known]) == '[\n  "***.234.567-**"\n]'
+    assert mask_value(written) == "***.234.567-**"
 
 
 def test_a_known_value_is_masked_in_any_punctuation_and_case():
