@@ -17,9 +17,12 @@ from console.operations.importing.source import Source
 from console.operations.importing.times import DAY_FIRST, MONTH_FIRST
 
 
-def _text_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+def _text_encoding(
+    _context: click.Context, _option: click.Parameter, name: str | None
+) -> str | None:
     try:
-        "a".encode(name)
+        if name is not None:
+            "a".encode(name)
     except (LookupError, ValueError):
         raise click.BadParameter("There is no such encoding.") from None
     return name
@@ -31,7 +34,7 @@ def _text_encoding(_context: click.Context, _option: click.Parameter, name: str)
 @click.option("--key-id", required=True, help="The key id that the operations were sent with.")
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
 @click.option("--kind", type=click.Choice([*map(str, Kind)]), help="For a file without the column.")
-@click.option("--encoding", default="utf-8-sig", show_default=True, callback=_text_encoding)
+@click.option("--encoding", callback=_text_encoding, help="If not UTF-8, UTF-16 or cp1252.")
 @click.option(
     "--decimal-mark", type=click.Choice([COMMA, POINT]), help="Where the file is unclear."
 )
@@ -46,7 +49,7 @@ def command(
     key_id: str,
     dry_run: bool,
     kind: str | None,
-    encoding: str,
+    encoding: str | None,
     **notation: str | None,
 ) -> None:
     """Take over stuck operations from CSV or JSON Lines.

@@ -1,8 +1,11 @@
 """`payops import`, through the command."""
 
 import csv
+import gzip
 import io
 import json
+import lzma
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -74,8 +77,24 @@ def stored(world):
         (BRAZILIAN.encode("utf-8-sig"), []),
         (("sep=;\r\n" + BRAZILIAN).encode("cp1252"), ["--encoding", "cp1252"]),
         (AMERICAN, []),
+        (BRAZILIAN.replace(";", "\t").encode("utf-16"), []),
+        (BRAZILIAN.encode("utf-16-le"), []),
+        (BRAZILIAN.encode("cp1252"), []),
+        (BRAZILIAN.encode("mac-roman"), ["--encoding", "mac-roman"]),
+        (CLEAN.replace(",", " | ").replace("\n", "\n-----+-----\n", 1) + "(3 rows)\n", []),
     ],
-    ids=["clean", "tabs", "brazilian", "excel", "american"],
+    ids=[
+        "clean",
+        "tabs",
+        "brazilian",
+        "excel",
+        "american",
+        "unicode text",
+        "no bom",
+        "cp1252",
+        "mac",
+        "psql",
+    ],
 )
 def test_however_it_was_saved_the_result_is_the_same(world, take, content, options):
     result = take(content, *options)
@@ -120,20 +139,84 @@ def test_an_ambiguous_file_stops_until_an_option_settles_it(
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        (BRAZILIAN.encode("cp1252"), "--encoding"),
+        (BRAZILIAN.encode() + b"\n" * 70_000 + "ação".encode("cp1252"), "not utf-8 text"),
+        (bytes(range(256)), "--encoding"),
         (HEADER + GOOD + "wdr_2;saque;2.50;2026-02-13\n", "line 3: '2.50' is not written like"),
         (HEADER + GOOD + 'wdr_2;"saque;2,50;2026-02-13\n' + GOOD, "line 3: The CSV is broken"),
         (HEADER.replace("kind", "Valor") + GOOD, "Both 'Valor' and 'amount'"),
         (HEADER.replace("external_id", "id") + GOOD, "names external_id"),
         (HEADER + GOOD + "x" * 2**21, "line 3: It is longer"),
-        ("", "neither JSON Lines"),
+        ("", "The file is empty."),
+        ("\r\n".encode("utf-8-sig"), "The file is empty."),
+        ("".encode("utf-16"), "The file is empty."),
     ],
-    ids=["encoding", "mixed", "quote", "twice", "bare id", "long", "empty"],
+    ids=[
+        "two encodings",
+        "binary",
+        "mixed",
+        "quote",
+        "twice",
+        "bare id",
+        "long",
+        "empty",
+        "blank",
+        "bom",
+    ],
 )
 def test_a_file_that_is_unclear_as_a_whole_stores_nothing(world, take, content, says):
     result = take(content)
     assert (result.exit_code, stored(world)) == (1, [])
     assert says in result.stderr
+
+
+def zipped(name):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(name, CLEAN)
+    return packed.getvalue()
+
+
+def test_a_file_of_another_format_is_named_for_what_it_is(world, take):
+    for content, says in (
+        (zipped("xl/workbook.xml"), "(xlsx). Save it as CSV."),
+        (zipped("mimetype"), "(ods)"),
+        (zipped("stuck.csv"), "a zip archive. Unpack it"),
+        (gzip.compress(CLEAN.encode()), "a gzip archive"),
+        (lzma.compress(CLEAN.encode()), "an archive"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "(xls)"),
+        (b"%PDF-1.7\n", "a PDF"),
+        (rb"{\rtf1\ansi", "RTF"),
+        ("<html><table>", "HTML"),
+        ('[{"external_id": "wdr_1"}]', "not JSON Lines"),
+        ('{\n  "external_id": "wdr_1"\n}', "not JSON Lines"),
+    ):
+        result = take(content)
+        assert (result.exit_code, says in result.stderr) == (1, True), result.stderr
+    assert stored(world) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_anywhere_in_a_long_file(world, take, encoding):
+    top, name = f"{HEADER.strip()};nome\n", "Conceição"
+    for padding in range(4):  # so that a block ends inside a character
+        row = f"wdr_{padding};saque;1,00;2026-02-13;"
+        blank = "\n" * (2 * 64 * 1024 - len(top + row + "Conce") - padding)
+        assert take(f"{top}{blank}{row}{name}\n".encode(encoding)).exit_code == 0
+    assert world.rows(select(OperationRow.customer_name)) == [name] * 4
+
+
+@pytest.mark.parametrize("null", ["NULL", "null", "\\N", "(null)", "[NULL]", "<null>", "None"])
+def test_a_databases_null_is_an_empty_cell_in_any_column(world, take, null):
+    optional = ["trace_id", "body", "idempotency_key", "key_id", "deadline", "nome", "CPF", "moeda"]
+    nulls = f";{null}" * len(optional)
+    result = take(
+        f"{HEADER.strip()};{';'.join(optional)}\n"
+        f"wdr_1;saque;8,20;2026-02-13{nulls}\n{null};saque;125,50;2026-02-13{nulls}\n"
+    )
+    assert result.stderr == "line 3: external_id: This is required.\n"
+    (only,) = world.rows(select(OperationRow))
+    assert (only.external_id, only.amount_minor) == ("wdr_1", 820)
+    assert (only.trace_id, only.customer_name, only.customer_document) == (None, None, None)
 
 
 @pytest.mark.usefixtures("both_engines")

@@ -10,13 +10,40 @@ from typing import Any
 
 from console.domain import strict_json
 from console.domain.text import InvalidInput
-from console.operations.envelope import MAX_ENVELOPE_BYTES
 from console.operations.importing.columns import Column, column_named, columns_named, fold
+from console.operations.importing.text_file import encoding_of, lines_of
 
 _DELIMITERS = ";,\t|"
 _LINES_ABOVE_HEADER = 50
 _MAX_IGNORED = 50
 _TOTAL = re.compile(r"(sub)?tota(l|is)\b", re.IGNORECASE)
+_JSON_DOCUMENT = re.compile(r"[\[{]$|\[\s*[{\]]")
+# What psql, sqlcmd and the like print under the header and after the last row.
+_CLIENT_LINE = re.compile(r"[-+=| ]+|\(\d+ (?:rows?|linhas?|registros?)[a-z ]*\)")
+# How databases, their clients, dataframes and spreadsheets write a value that is not there.
+_NULLS = frozenset(
+    [
+        *(
+            form.format(word)
+            for word in ("NULL", "null", "Null")
+            for form in ("{}", "({})", "<{}>", "[{}]", "{{{}}}")
+        ),
+        *(
+            "",
+            "\\N",
+            "\\\\N",
+            "\u2400",
+            "None",
+            "NaN",
+            "nan",
+            "NaT",
+            "<NA>",
+            "undefined",
+            "#N/A",
+            "#N/D",
+        ),
+    ]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +62,19 @@ class RowError:
 class Source:
     """Raises InvalidInput for a file that cannot be read as a whole."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
-        self.path, self._encoding = path, encoding
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path, self._encoding = path, encoding_of(path, encoding)
         self.ignored: dict[str, None] = {}  # the names of columns that mean nothing to us
 
     def __iter__(self) -> Iterator[Row | RowError]:
-        lines = self._lines()
+        lines = lines_of(self.path, self._encoding)
         top = list(islice(lines, _LINES_ABOVE_HEADER))
         first = next((line.strip() for line in top if line.strip()), "")
+        if not first and not any(map(str.strip, lines)):
+            raise InvalidInput("file", "The file is empty.")
+        if _JSON_DOCUMENT.match(first):
+            fix = "Write one object on each line, as `jq -c '.[]'` does for an array."
+            raise InvalidInput("file", f"It is one JSON document, not JSON Lines. {fix}")
         if first.startswith("{"):
             return self._json_rows(chain(top, lines))
         for index, line in enumerate(top):
@@ -53,22 +85,6 @@ class Source:
             "It is neither JSON Lines, with one object on each line, nor CSV with a header that "
             "names external_id or body.",
         )
-
-    def _lines(self) -> Iterator[str]:
-        try:
-            with self.path.open(encoding=self._encoding, newline="") as file:
-                lines = iter(lambda: file.readline(MAX_ENVELOPE_BYTES + 1), "")
-                for number, line in enumerate(lines, 1):
-                    if len(line) > MAX_ENVELOPE_BYTES:
-                        too_long = f"It is longer than {MAX_ENVELOPE_BYTES} characters."
-                        raise InvalidInput(f"line {number}", too_long)
-                    yield line
-        except UnicodeError:
-            raise InvalidInput(
-                "file",
-                f"It is not {self._encoding} text. Save it as CSV UTF-8, or name its encoding with "
-                "--encoding: Excel's plain CSV is cp1252.",
-            ) from None
 
     def _json_rows(self, lines: Iterator[str]) -> Iterator[Row | RowError]:
         for number, line in enumerate(lines, 1):
@@ -119,10 +135,10 @@ def _delimiter_of_header(line: str) -> str | None:
 
 
 def _is_filler(values: Sequence[str]) -> bool:
-    """A blank row, or a sum under the table."""
+    """A blank row, a rule, or a sum or count under the table."""
     filled = [text for value in values if (text := value.strip())]
     if not filled or not _TOTAL.match(filled[0]):
-        return not filled
+        return all(map(_CLIENT_LINE.fullmatch, filled))
     # A row whose id only starts like that also has a date.
     return len(filled) <= 2 and not any(char.isdigit() for char in fold(filled[0]))
 
@@ -144,7 +160,9 @@ def _csv_row(
 def _cells(columns: Sequence[Column | None], values: Sequence[Any]) -> dict[Column, Any]:
     cells = {}
     for column, value in zip(columns, values, strict=False):
+        if column is None or value is None:
+            continue
         text = value.strip() if isinstance(value, str) else value
-        if column and text not in (None, ""):
+        if not isinstance(text, str) or text not in _NULLS:
             cells[column] = value if column is Column.BODY else text  # a body keeps every byte
     return cells
