@@ -8,9 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 
 from console.domain.masking import mask_json
+from console.reports.mask import Mask
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
-from console.store.tables.bulk import BulkRun
+from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from console.store.transaction import Reading
@@ -32,11 +33,14 @@ class Line:
     external_id: str | None  # where the subject is an operation
     currency: str | None
     details: dict[str, Any]
+    item: ItemStatus | None  # what a bulk run did with the operation that the filter names
 
 
 def lines_before(
     reading: Reading, chosen: AuditFilter, sequence: int | None, limit: int
 ) -> list[Line]:
+    ids = _ids_named(reading, chosen.subject) if chosen.subject else []
+    items = _bulk_items_of(reading, ids) if ids else {}
     query = (
         select(
             AuditEntry,
@@ -47,19 +51,21 @@ def lines_before(
         )
         .outerjoin(OperationRow, OperationRow.id == AuditEntry.subject_id)
         .outerjoin(BulkRun, BulkRun.id == AuditEntry.subject_id)
-        .where(*_conditions(reading, chosen))
+        .where(*_conditions(reading, chosen, [*ids, *items]))
         .order_by(AuditEntry.sequence.desc())
         .limit(limit)
     )
     if sequence is not None:
         query = query.where(AuditEntry.sequence < sequence)
-    return [
-        Line(entry, external_id, currency, _details(entry, list(filter(None, personal))))
-        for entry, external_id, currency, *personal in reading.execute(query)
-    ]
+    lines = []
+    for entry, external_id, currency, *personal in reading.execute(query):
+        mask, item = Mask(tuple(filter(None, personal))), items.get(entry.subject_id or "")
+        details = _details(entry, mask.known)
+        lines.append(Line(entry, mask.identifier(external_id), currency, details, item))
+    return lines
 
 
-def _details(entry: AuditEntry, known: list[str]) -> dict[str, Any]:
+def _details(entry: AuditEntry, known: tuple[str, ...]) -> dict[str, Any]:
     """Masked again, since a random PIX key is recognised only by knowing it."""
     return {
         name: mask_json(value, known) if known and not isinstance(value, int) else value
@@ -67,16 +73,20 @@ def _details(entry: AuditEntry, known: list[str]) -> dict[str, Any]:
     }
 
 
-def _conditions(reading: Reading, chosen: AuditFilter) -> list[ColumnElement[bool]]:
+def _conditions(
+    reading: Reading, chosen: AuditFilter, subject_ids: list[str]
+) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = []
     if chosen.person:
         conditions.append(AuditEntry.actor.in_({chosen.person, chosen.person.lower()}))
     if chosen.action:
-        conditions.append(AuditEntry.action == chosen.action)
+        conditions.append(AuditEntry.action.in_((chosen.action, f"bulk_{chosen.action}")))
     if chosen.refused:
         conditions.append(AuditEntry.refusal.is_not(None))
     if chosen.subject:
-        conditions.append(AuditEntry.subject_id.in_(_ids_named(reading, chosen.subject)))
+        # A refused approval is filed under its request, a given one under what it approves.
+        requests = select(ApprovalRequest.id).where(ApprovalRequest.subject_id.in_(subject_ids))
+        conditions.append(AuditEntry.subject_id.in_([*subject_ids, *reading.scalars(requests)]))
     if chosen.start:
         conditions.append(AuditEntry.at >= chosen.start)
     if chosen.end:
@@ -85,12 +95,20 @@ def _conditions(reading: Reading, chosen: AuditFilter) -> list[ColumnElement[boo
 
 
 def _ids_named(reading: Reading, name: str) -> list[str]:
-    """A refused approval is filed under its request, a given one under what it approves."""
     operations = select(OperationRow.id).where(OperationRow.external_id == name)
     asked_about = select(ApprovalRequest.subject_id).where(ApprovalRequest.id == name)
-    ids = [name, name.lower(), *reading.scalars(operations.union_all(asked_about))]
-    requests = select(ApprovalRequest.id).where(ApprovalRequest.subject_id.in_(ids))
-    return [*ids, *reading.scalars(requests)]
+    return [name, name.lower(), *reading.scalars(operations.union_all(asked_about))]
+
+
+def _bulk_items_of(reading: Reading, ids: list[str]) -> dict[str, ItemStatus]:
+    """By run. The chain has one entry for a whole run, so its frozen list says who was in it."""
+    query = (
+        select(BulkRun.id, BulkItem.status)
+        .join(BulkItem, BulkItem.run_id == BulkRun.id)
+        .where(BulkItem.operation_id.in_(ids), BulkItem.status != ItemStatus.LEFT_OUT)
+        .where(BulkRun.status != RunStatus.PREVIEW)
+    )
+    return {row.id: row.status for row in reading.execute(query)}
 
 
 def people(reading: Reading) -> list[str]:

@@ -8,9 +8,12 @@ import console
 from console.audit.record import record
 from console.domain.refusals import Refused
 from console.domain.states import Action
+from console.operations.bulk import runs
+from console.operations.bulk.preview import preview
 from console.web.pages.audit.refusals import REFUSALS
 from tests.support.sheets import records_of
 from tests.support.web import signed_in
+from tests.support.world import CPF
 
 RANDOM_KEY = "7d9f0335-8dcc-4054-9bf9-0dbd61d36906"
 
@@ -47,6 +50,48 @@ def test_entries_are_in_plain_words_and_can_be_filtered(world):
         "person=nobody": [],
     }.items():
         assert entries(client.get(f"/audit?{query}")) == expected, query
+
+
+@pytest.mark.usefixtures("both_engines")
+def test_an_operations_entries_include_the_bulk_runs_that_took_it(world):
+    support, paid = world.team()[0], world.paid()
+    retried, skipped, cancelled = world.hand_over(), world.hand_over(), world.hand_over()
+
+    def start(action, *operations):
+        run = preview(world.runtime, support, action, [each.id for each in operations])
+        return runs.start(world.runtime, support, run.id, reason="The outage.")
+
+    preview(world.runtime, support, "cancel", [retried.id])  # never started
+    start("retry", retried, skipped, paid)
+    request_id = start("cancel", skipped, cancelled).approval_id
+    with pytest.raises(Refused):
+        world.approve(request_id, support)
+    world.approve(request_id)
+    world.work()
+    client = signed_in(world, world.person("viewer"))
+
+    def rows(query):
+        return records_of(client.get(f"/export/audit.csv?{query}"))
+
+    for query, expected in {
+        f"subject={retried.external_id}": ["bulk_retry", "bulk_preview"],
+        f"subject={cancelled.id}": ["approve", "approve", "bulk_cancel", "bulk_preview"],
+        f"subject={cancelled.id}&action=cancel": ["bulk_cancel"],
+        f"subject={paid.id}": [],  # left out at the preview
+    }.items():
+        assert [row["Action code"] for row in rows(query)] == expected, query
+        assert len(entries(client.get(f"/audit?{query}"))) == len(expected)
+    for operation, result in ((retried, "Carried out"), (skipped, "Skipped")):
+        (row,) = rows(f"subject={operation.id}&action=retry")
+        assert row["Details"].endswith(f"This operation: {result}")
+
+
+def test_a_document_inside_an_external_id_is_masked(world):
+    world.act(Action.CANCEL, world.under_review(external_id=f"wdr_{CPF}_1"))
+    client = signed_in(world, world.person("viewer"))
+    for url in ("/audit", "/export/audit.csv"):
+        text = client.get(url).text
+        assert ("wdr_***.456.789-**_1" in text, CPF in text) == (True, False), url
 
 
 def test_paging_and_the_export_reach_every_entry_once(world):

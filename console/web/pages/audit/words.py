@@ -3,7 +3,9 @@
 from typing import Any
 
 from console.domain.text import N_
+from console.operations.bulk.preview import BULK_ACTIONS
 from console.reports.audit import Line
+from console.store.tables.bulk import ItemStatus
 from console.web.formatting import money, translate
 from console.web.labels import KIND_LABELS, ROLE_LABELS, STATE_LABELS
 from console.web.pages.incidents.losses import LOSS_WORDS
@@ -120,6 +122,11 @@ _VALUES = {
     "source": {"groups": N_("Single sign-on")} | LOSS_WORDS,
     "used": {"app": N_("Code"), "recovery_code": N_("Recovery codes")},
 }
+_ITEM_RESULTS = {
+    ItemStatus.DONE: N_("Carried out"),
+    ItemStatus.SKIPPED: N_("Skipped"),
+    ItemStatus.READY: N_("Not reached"),
+}
 _PAGES = {"op": "/operations/", "apr": "/approvals/", "run": "/bulk/"}
 
 
@@ -133,7 +140,7 @@ def subject_url(subject_id: str | None) -> str | None:
 
 
 def details_of(line: Line) -> list[tuple[str, str]]:
-    return [
+    details = [
         (
             translate(_DETAILS[name]) if name in _DETAILS else name,
             _value(name, value, line.currency),
@@ -141,6 +148,9 @@ def details_of(line: Line) -> list[tuple[str, str]]:
         for name, value in line.details.items()
         if value not in ([], {}) and (name, value) != ("amount_minor", 0)
     ]
+    if line.item and line.entry.action.removeprefix("bulk_") in BULK_ACTIONS:
+        details.append((translate(N_("This operation")), translate(_ITEM_RESULTS[line.item])))
+    return details
 
 
 def _value(name: str, value: Any, currency: str | None) -> str:
