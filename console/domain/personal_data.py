@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from stdnum.br import cnpj, cpf
 
-from console.domain.identity import document_spellings, squeeze, whole_document
+from console.domain.identity import document_spellings, whole_document
+from console.domain.identity import squeeze as squeeze
 
 Span = tuple[int, int]
 

@@ -1,40 +1,67 @@
 """Finding operations from whatever a person pastes. Every look-up is by an index."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Row, bindparam, select
 
+from console.domain.identity import document_spellings
 from console.domain.masking import mask_text, mask_value
-from console.domain.search_terms import MAX_CANDIDATES, MAX_PASTED_CHARS, candidates, normalize
+from console.domain.mentions import Mention, Weight, mentions_in
+from console.domain.search_terms import normalize
 from console.domain.text import N_, InvalidInput
+from console.reports.mask import Mask
 from console.reports.queue.rows import LINES, Line, read_lines
 from console.store.tables.history import Term
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
+MAX_PASTED_CHARS = 64 * 1024
 MAX_IDS = 1000
+MAX_OTHER_WORDS = 2000
 MAX_OF_CUSTOMER = 200
 
-_DISTINCTIVE_CHARS = 16  # a shorter id may be in a log line by chance
-_LONG_ID = re.compile(r"(?<![\w-])(?=[\w-]{0,128}\d)[\w-]{16,128}(?![\w-])")
-_NAME = r"(?:trace|request)[_ -]?ids?"
-_NAMED_TRACE_ID = re.compile(rf"{_NAME}[\\\"' ]{{0,4}}[:=][\\\"' ]{{0,4}}([\w-]{{8,128}})")
-_TRACE_ID = re.compile(r"[0-9a-f]{32}")
+_RANDOM_TRACE_ID_CHARS = 16
 _OWN_ID = re.compile(r"op_[0-9a-f]{32}")
+_DOCUMENT_SIZED = re.compile(r"\d{11}|\d{14}")
+_DIGITS = re.compile(r"\d+")
 
+_HAS_TERM = Term.term.in_(bindparam("terms", expanding=True))
 _BY_TERM = (
     select(Term.term, Term.operation_id, Term.attempt_number)
-    .where(Term.term.in_(bindparam("terms", expanding=True)))
+    .where(_HAS_TERM)
     .order_by(Term.operation_id.desc())  # ids begin with their time
     .limit(bindparam("limit"))
 )
+# The columns that a term may have come from, and what people call each.
+_IDS = {
+    "id": N_("Operation id"),
+    "external_id": "external_id",
+    "gateway_id": N_("Gateway id"),
+    "end_to_end_id": "end_to_end_id",
+    "idempotency_key": N_("Idempotency key"),
+}
+_PERSONAL = {
+    "customer_ref": N_("Customer reference"),
+    "customer_document": N_("CPF or CNPJ"),
+    "destination": N_("PIX key"),
+}
 
 
 class Hit(NamedTuple):
-    term: str  # masked, if it is personal
+    term: str  # not masked
+    operation_id: str
+    attempt: int | None
+    is_personal: bool = False
+
+
+class Match(NamedTuple):
+    """A hit as it is shown."""
+
+    term: str  # masked
+    labels: Sequence[str]  # what it matched as
     operation_id: str
     attempt: int | None
 
@@ -42,78 +69,132 @@ class Hit(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Found:
     hits: Sequence[Hit]  # best first
-    missing: Sequence[str] = ()  # of several ids that were pasted
+    missing: Sequence[str] = ()  # the ids and personal values that matched nothing, masked
     is_partial: bool = False  # there was more to look up, or to find, than one search takes
+    is_exact: bool = False  # the first hit is on a whole id, which cannot have matched by chance
 
     @property
     def only(self) -> Hit | None:
-        """The place to go straight to."""
+        """The place to go straight to. Nobody checks there that it is the payment they meant."""
         is_one = len({hit.operation_id for hit in self.hits}) == 1
-        return self.hits[0] if is_one and not self.missing else None
+        return self.hits[0] if is_one and self.is_exact and not self.missing else None
 
 
 def search(reading: Reading, pasted: str) -> Found:
     if len(pasted) > MAX_PASTED_CHARS:
         raise InvalidInput("q", N_("Use at most %(most)s characters."), most=MAX_PASTED_CHARS)
-    text = pasted.casefold()
-    listed = _at_most(_LONG_ID.findall(text))
-    if len(listed) > 1 and not re.search(r"[a-z]", re.sub(_NAME, "", _LONG_ID.sub("", text))):
-        return _search_list(reading, listed)
-    return _search_text(reading, text)
+    mentions = mentions_in(pasted)
+    terms, is_cut = _terms_of(mentions)
+    meant = {each.term for each in mentions if each.weight > Weight.CHANCE}
+    hits = _id_hits(reading, terms)
+    exact = [hit for hit in hits if hit.term in meant or _is_trace_id(hit)]
+    exact_terms = {hit.term for hit in exact}
+    # Parts of an id that was found, such as a traceparent's span, need no match of their own.
+    explained = _places(each for each in mentions if each.term in exact_terms)
+    left = [each for each in mentions if explained.isdisjoint(range(each.start, each.end))]
+    unexplained = {each.term for each in left}
+    if exact:  # beside an id, a match by chance is noise
+        unexplained &= meant | _like(exact_terms, left)
+        hits = [hit for hit in hits if hit.term in exact_terms or hit.term in unexplained]
+    personal, matched = _personal_hits(
+        reading, [term for term in terms if term in unexplained], {h.operation_id for h in exact}
+    )
+    matched |= {hit.term for hit in hits}
+    return Found(
+        sorted(hits, key=lambda hit: (hit.attempt is None, hit.term not in exact_terms))
+        + personal[:MAX_OF_CUSTOMER],
+        _missing(left, matched),
+        is_partial=len(personal) > MAX_OF_CUSTOMER or (is_cut and not exact),
+        is_exact=bool(exact),
+    )
 
 
-def lines_of(reading: Reading, found: Found) -> list[tuple[Line, list[Hit]]]:
+def lines_of(reading: Reading, found: Found) -> list[tuple[Line, list[Match]]]:
     """Each operation once, with what found it."""
-    hits: dict[str, list[Hit]] = {}
+    matches: dict[str, list[Match]] = {hit.operation_id: [] for hit in found.hits}
+    is_found = OperationRow.id.in_(matches)
+    columns = select(*(getattr(OperationRow, name) for name in _IDS | _PERSONAL)).where(is_found)
+    rows = {row.id: row for row in reading.execute(columns)}
     for hit in found.hits:
-        hits.setdefault(hit.operation_id, []).append(hit._replace(term=mask_text(hit.term)))
-    lines = {line.id: line for line in read_lines(reading, LINES.where(OperationRow.id.in_(hits)))}
-    return [(lines[operation_id], its_hits) for operation_id, its_hits in hits.items()]
+        if (match := _match(hit, rows[hit.operation_id])) not in matches[hit.operation_id]:
+            matches[hit.operation_id].append(match)
+    lines = {line.id: line for line in read_lines(reading, LINES.where(is_found))}
+    return [(lines[operation_id], its_matches) for operation_id, its_matches in matches.items()]
 
 
-def _search_list(reading: Reading, ids: list[str]) -> Found:
-    """Nothing but ids, as from a column of a spreadsheet: each one is found or reported."""
-    spellings = {pasted: candidates(pasted) for pasted in ids}
-    hits = _id_hits(reading, [term for terms in spellings.values() for term in terms])
-    found = {hit.term for hit in hits}
-    left = {pasted: terms for pasted, terms in spellings.items() if found.isdisjoint(terms)}
-    personal = _personal_hits(reading, [term for terms in left.values() for term in terms])
-    found = {hit.term for hit in personal}
-    missing = [pasted for pasted, terms in left.items() if found.isdisjoint(terms)]
-    hits.sort(key=lambda hit: hit.attempt is None)
-    return Found(hits + _masked(personal), missing, len(personal) > MAX_OF_CUSTOMER)
+def _is_trace_id(hit: Hit) -> bool:
+    """A random one means the same inside a longer word, as in a traceparent."""
+    return hit.attempt is not None and len(hit.term) >= _RANDOM_TRACE_ID_CHARS
 
 
-def _search_text(reading: Reading, text: str) -> Found:
-    terms = candidates(text)
-    named = _at_most(map(normalize, _NAMED_TRACE_ID.findall(text)))
-    hits = _id_hits(reading, [*named, *terms])
-    traced = [hit for hit in hits if hit.attempt is not None]
-    # One line may name two trace ids: the platform's own, and the gateway's.
-    if len(named) <= 2 and (only := Found(traced).only):
-        return Found([only])
-    is_partial = len(terms) == MAX_CANDIDATES and not named
-    distinctive = [hit for hit in hits if hit.attempt or len(hit.term) >= _DISTINCTIVE_CHARS]
-    if traced or len(named) > 2:
-        found = {hit.term for hit in hits}
-        asked = named or filter(_TRACE_ID.fullmatch, terms)
-        return Found(distinctive, [term for term in asked if term not in found], is_partial)
-    if distinctive:
-        return Found(distinctive, is_partial=is_partial)
-    personal = _personal_hits(reading, terms)
-    is_partial = is_partial or len(personal) > MAX_OF_CUSTOMER
-    return Found(hits + _masked(personal), is_partial=is_partial)
+def _match(hit: Hit, row: Row[*tuple[Any, ...]]) -> Match:
+    mask = Mask(tuple(filter(None, (row.customer_document, row.destination))))
+    if hit.attempt:
+        return Match(mask.identifier(hit.term) or "", ["trace_id"], hit.operation_id, hit.attempt)
+    values = {
+        label: value
+        for name, label in (_PERSONAL if hit.is_personal else _IDS).items()
+        if (value := getattr(row, name)) and normalize(value) == hit.term
+    }
+    shown = mask_text(next(iter(values.values()), hit.term), mask.known)
+    if hit.is_personal and list(values) != [_PERSONAL["customer_ref"]]:
+        shown = mask_value(next(reversed(values.values()), hit.term))
+    labels = list(values) if hit.is_personal else list(values)[:1]
+    return Match(shown, labels or [N_("Another id")], hit.operation_id, None)
 
 
-def _at_most(ids: Iterable[str]) -> list[str]:
-    distinct = list(dict.fromkeys(ids))
-    if len(distinct) > MAX_IDS:
+def _terms_of(mentions: Sequence[Mention]) -> tuple[list[str], bool]:
+    """What to look up, in the order of the text, and whether some words had to be left out."""
+    asked = {each.term for each in _outermost(m for m in mentions if m.weight is Weight.ASKED)}
+    if len(asked) > MAX_IDS:
         raise InvalidInput("q", N_("Paste at most %(most)s ids at a time."), most=MAX_IDS)
-    return distinct
+    by_weight = sorted(mentions, key=lambda each: -each.weight)
+    best = list(dict.fromkeys(each.term for each in by_weight))
+    kept = asked.union(best[: len(asked) + MAX_OTHER_WORDS])
+    terms = dict.fromkeys(each.term for each in mentions)
+    return [term for term in terms if term in kept], len(kept) < len(terms)
 
 
-def _id_hits(reading: Reading, terms: list[str]) -> list[Hit]:
-    place = {term: at for at, term in enumerate(dict.fromkeys(terms))}
+def _missing(mentions: Sequence[Mention], matched: set[str]) -> list[str]:
+    found = _places(each for each in mentions if each.term in matched)
+    listed = _like(matched, mentions)
+    missed = _outermost(
+        each
+        for each in mentions
+        if (each.weight is Weight.ASKED or each.term in listed)
+        and not found.issuperset(range(each.start, each.end))
+    )
+    # A CPF may be missing because it was mistyped, and then no pattern recognises it.
+    texts = dict.fromkeys(each.text for each in missed)
+    return [(mask_value if _DOCUMENT_SIZED.fullmatch(text) else mask_text)(text) for text in texts]
+
+
+def _like(terms: Collection[str], mentions: Iterable[Mention]) -> set[str]:
+    """Short ids are told from other words by their likeness: order-998 beside order-1001."""
+    shapes = {_shape(term) for term in terms if _DIGITS.search(term)}
+    return {each.term for each in mentions if not each.is_labelled and _shape(each.term) in shapes}
+
+
+def _shape(term: str) -> tuple[str, int]:
+    if term.isalnum() and _DIGITS.search(term):
+        return "digits" if term.isdigit() else "mixed", len(term)
+    return _DIGITS.sub("0", term), 0
+
+
+def _outermost(mentions: Iterable[Mention]) -> list[Mention]:
+    kept: list[Mention] = []
+    for each in mentions:
+        if not kept or each.end > kept[-1].end:
+            kept.append(each)
+    return kept
+
+
+def _places(mentions: Iterable[Mention]) -> set[int]:
+    return {at for each in mentions for at in range(each.start, each.end)}
+
+
+def _id_hits(reading: Reading, terms: Iterable[str]) -> list[Hit]:
+    place = {term: at for at, term in enumerate(terms)}
     hits = _look_up(reading, place, limit=4 * MAX_IDS)
     if own := list(filter(_OWN_ID.fullmatch, place)):
         existing = reading.scalars(select(OperationRow.id).where(OperationRow.id.in_(own)))
@@ -121,14 +202,32 @@ def _id_hits(reading: Reading, terms: list[str]) -> list[Hit]:
     return sorted(hits, key=lambda hit: place[hit.term])
 
 
-def _personal_hits(reading: Reading, terms: list[str]) -> list[Hit]:
-    plain = {blind: term for term in terms for blind in reading.keyring.blinds(term)}
-    hits = _look_up(reading, plain, limit=MAX_OF_CUSTOMER + 1)
-    return [hit._replace(term=plain[hit.term]) for hit in hits]
+def _personal_hits(
+    reading: Reading, terms: Sequence[str], operation_ids: set[str]
+) -> tuple[list[Hit], set[str]]:
+    """The hits, and the terms that match at all, also past the limit on hits.
 
+    The customer of one of these operations only confirms it, and brings in no others.
+    """
+    spellings = {term: {term, *map(normalize, document_spellings(term))} for term in terms}
+    plain = {
+        blind: spelling
+        for spelling in set().union(*spellings.values())
+        for blind in reading.keyring.blinds(spelling)
+    }
 
-def _masked(hits: list[Hit]) -> list[Hit]:
-    return [hit._replace(term=mask_value(hit.term)) for hit in hits[:MAX_OF_CUSTOMER]]
+    def stored(*conditions: Any) -> set[str]:
+        query = select(Term.term).where(_HAS_TERM, *conditions).distinct()
+        return {plain[blind] for blind in reading.scalars(query, {"terms": list(plain)})}
+
+    known = stored(Term.operation_id.in_(operation_ids)) if plain and operation_ids else set()
+    others = [blind for blind, spelling in plain.items() if spelling not in known]
+    hits = [
+        hit._replace(term=plain[hit.term], is_personal=True)
+        for hit in _look_up(reading, others, limit=MAX_OF_CUSTOMER + 1)
+    ]
+    known |= stored() if len(hits) > MAX_OF_CUSTOMER else {hit.term for hit in hits}
+    return hits, {term for term in terms if not known.isdisjoint(spellings[term])}
 
 
 def _look_up(reading: Reading, terms: Iterable[str], *, limit: int) -> list[Hit]:

@@ -1,14 +1,17 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.domain.search_terms import MAX_CANDIDATES, candidates, normalize
+from console.domain.mentions import mentions_in
+from console.domain.search_terms import normalize
 
 quick = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 EXTERNAL_ID = "wdr_0198c5f2-7a31-7c52-9d0e-3f6b1a2c4d5e"
+
+
+def candidates(pasted):
+    return [mention.term for mention in mentions_in(pasted)]
 
 
 @pytest.mark.parametrize(
@@ -47,14 +50,11 @@ def test_a_term_is_found_inside_what_is_pasted(pasted, term):
     assert term in candidates(pasted)
 
 
-def test_the_trace_id_of_a_whole_problem_comes_first():
-    problem = {"existing": {"external_id": EXTERNAL_ID}, "status": 409, "trace_id": TRACE}
-    assert candidates(json.dumps(problem, indent=2))[:2] == [TRACE, EXTERNAL_ID]
-
-
-def test_a_long_list_keeps_its_order_up_to_the_limit():
-    ids = [f"{number:032x}" for number in range(1000)]
-    assert candidates("\n".join(ids)) == ids[:MAX_CANDIDATES]
+@pytest.mark.parametrize(
+    "unit", ["\x1b]8", "a:", "a ", "1.", "\\", "[1", "a-\n", "_", "&", "\ufdfa"]
+)
+def test_the_longest_text_is_read_whatever_it_repeats(unit):
+    assert TRACE in candidates(f"{unit * (65_000 // len(unit))} {TRACE}")
 
 
 @quick
