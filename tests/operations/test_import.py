@@ -82,6 +82,7 @@ def stored(world):
         (BRAZILIAN.encode("cp1252"), []),
         (BRAZILIAN.encode("mac-roman"), ["--encoding", "mac-roman"]),
         (CLEAN.replace(",", " | ").replace("\n", "\n-----+-----\n", 1) + "(3 rows)\n", []),
+        (CLEAN.replace("1234.56", "1.23456E+03"), []),
     ],
     ids=[
         "clean",
@@ -94,6 +95,7 @@ def stored(world):
         "cp1252",
         "mac",
         "psql",
+        "exponent",
     ],
 )
 def test_however_it_was_saved_the_result_is_the_same(world, take, content, options):
@@ -232,7 +234,8 @@ def test_bad_rows_are_listed_by_line_and_the_others_are_taken(world, take):
         ("wdr_1;saque;0,00;2026-02-13", "greater than zero"),
         ("wdr_1;saque;-1,00;2026-02-13", "greater than zero"),
         ("wdr_1;saque;1,005;2026-02-13", "fraction of a centavo"),
-        ("wdr_1;saque;1,2E+05;2026-02-13", "not an amount"),
+        ("wdr_1;saque;1,2E+05;2026-02-13", "may have been rounded"),
+        ("wdr_1;saque;1,23457E+04;2026-02-13", "may have been rounded"),
         ("wdr_1;saque;;2026-02-13", "amount: This is required"),
         ("wdr_1;saque;1,00;31/02/2026", "not a time"),
         ("wdr_1;saque;1,00;46066,5", "not a time"),
@@ -283,6 +286,13 @@ def test_a_body_keeps_its_bytes_and_must_agree_with_its_row(world, take):
     world.work()
     assert [send.body for send in world.sends(operation)] == [body.encode()]
     assert world.payments(operation) == 1
+
+
+def test_a_title_above_json_lines_is_an_error_of_its_own_line(world, take):
+    row = {"external_id": "dep_1", "kind": "deposit", "amount": 8.2, "first_sent_at": "2026-03-01"}
+    result = take(f"# Stuck deposits\n{json.dumps(row)}\n")
+    assert result.stderr.startswith("line 1: row: The text is not valid JSON")
+    assert [row[2] for row in stored(world)] == [820]
 
 
 def test_json_lines_may_be_envelopes_or_flat(world, take):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from stdnum.br import cnpj, cpf
 
-from console.domain.money import check_amount, parse_typed_amount, to_minor
+from console.domain.money import check_amount, from_minor, parse_typed_amount, to_minor
 from console.domain.text import InvalidInput
 from console.operations.importing.columns import Column, quoted
 from console.operations.importing.notation import CENTAVOS, COMMA, POINT, Notation
@@ -19,6 +19,7 @@ _MANGLED = re.compile(
     r"\d(?:[.,]\d+)?[eE]\+\d+|\d\.\d+E\d+|\d+[.,]0+|\d{1,3}(?:[.,]\d{3})+|[1-9]\d{14}0+"
 )
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+_AMOUNT_WITH_EXPONENT = re.compile(r"\d[.,]\d{1,20}[eE][+-]?\d\d?", re.A)
 
 
 def text_in(row: Row, column: Column, max_length: int = 255) -> str | None:
@@ -84,6 +85,12 @@ def _amount(
             if not re.fullmatch(r"-?\d{1,20}", str(value), re.ASCII):
                 raise InvalidInput(column, "Centavos are written as digits alone.")
             return check_amount(int(str(value)), currency, column)
+        if isinstance(value, str) and _AMOUNT_WITH_EXPONENT.fullmatch(value):
+            amount = Decimal(value.replace(",", "."))
+            last_place = Decimal(f"1E{amount.as_tuple().exponent}")
+            if last_place > from_minor(1, currency):
+                raise InvalidInput(column, "It may have been rounded. Export it with its decimals.")
+            return check_amount(to_minor(amount, currency), currency, column)
         if isinstance(value, Decimal) or type(value) is int:
             return check_amount(to_minor(value, currency), currency, column)
         return parse_typed_amount(

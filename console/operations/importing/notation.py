@@ -96,4 +96,5 @@ def _units_of(text: str, row: Row) -> tuple[str, ...]:
         return (REAIS,)
     # A second amount in the row turns a wrong unit into an error.
     is_checked = Column.BODY in row.cells or Column.AMOUNT_MINOR in row.cells
-    return (REAIS, CENTAVOS) if not is_checked and re.fullmatch(r"[\d.,\s]+", text) else ()
+    is_number = re.fullmatch(r"[\d.,\s]+(?:[eE][+-]?\d+)?", text)
+    return (REAIS, CENTAVOS) if is_number and not is_checked else ()

@@ -80,6 +80,8 @@ class Source:
         for index, line in enumerate(top):
             if delimiter := _delimiter_of_header(line):
                 return self._csv_rows(chain(top[index:], lines), delimiter, above=index)
+        if any(line.startswith("{") for line in top):  # under a title, which is then a row's error
+            return self._json_rows(chain(top, lines))
         raise InvalidInput(
             "file",
             "It is neither JSON Lines, with one object on each line, nor CSV with a header that "
