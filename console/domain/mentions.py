@@ -26,6 +26,7 @@ class Mention(NamedTuple):
     end: int
     weight: Weight
     is_labelled: bool  # the value of some name, as in status=500
+    is_rejoined: bool = False  # two or three words, read as one
 
 
 _TRACE_ID = rf"(?<![0-9a-z])(?:[0-9a-f]{{32}}|{UUID})(?![0-9a-z])"
@@ -146,7 +147,8 @@ def _rejoined(text: str, words: list[re.Match[str]]) -> Iterator[Mention]:
             for whole in sorted(heads):
                 if len(whole) >= (11 if "\n" in wrap[0] else 16) and _DATUM.search(whole):
                     weight = Weight.LIKELY if len(whole) >= _RANDOM_ID_CHARS else Weight.CHANCE
-                    yield _mention(whole, first.start(), word.end(), weight)
+                    mention = _mention(whole, first.start(), word.end(), weight)
+                    yield mention._replace(is_rejoined=True)
 
 
 def _as_pasted(pasted: str, found: list[Mention], length: int) -> Iterator[Mention]:

@@ -77,14 +77,15 @@ class Found:
     def only(self) -> Hit | None:
         """The place to go straight to. Nobody checks there that it is the payment they meant."""
         is_one = len({hit.operation_id for hit in self.hits}) == 1
-        return self.hits[0] if is_one and self.is_exact and not self.missing else None
+        is_whole = not (self.missing or self.is_partial)
+        return self.hits[0] if is_one and self.is_exact and is_whole else None
 
 
 def search(reading: Reading, pasted: str) -> Found:
     if len(pasted) > MAX_PASTED_CHARS:
         raise InvalidInput("q", N_("Use at most %(most)s characters."), most=MAX_PASTED_CHARS)
     mentions = mentions_in(pasted)
-    terms, is_cut = _terms_of(mentions)
+    terms = _terms_of(mentions)
     meant = {each.term for each in mentions if each.weight > Weight.CHANCE}
     hits = _id_hits(reading, terms)
     exact = [hit for hit in hits if hit.term in meant or _is_trace_id(hit)]
@@ -95,16 +96,19 @@ def search(reading: Reading, pasted: str) -> Found:
     unexplained = {each.term for each in left}
     if exact:  # beside an id, a match by chance is noise
         unexplained &= meant | _like(exact_terms, left)
-        hits = [hit for hit in hits if hit.term in exact_terms or hit.term in unexplained]
+        # The first half of a wrapped id may be another operation's whole id.
+        wanted = exact_terms | unexplained | {each.term for each in mentions if each.is_rejoined}
+        hits = [hit for hit in hits if hit.term in wanted]
     personal, matched = _personal_hits(
         reading, [term for term in terms if term in unexplained], {h.operation_id for h in exact}
     )
     matched |= {hit.term for hit in hits}
+    unread = {each.term for each in left if not each.is_rejoined} & (unexplained - set(terms))
     return Found(
         sorted(hits, key=lambda hit: (hit.attempt is None, hit.term not in exact_terms))
         + personal[:MAX_OF_CUSTOMER],
-        _missing(left, matched),
-        is_partial=len(personal) > MAX_OF_CUSTOMER or (is_cut and not exact),
+        _missing([each for each in left if each.term not in unread], matched),
+        is_partial=len(personal) > MAX_OF_CUSTOMER or bool(unread),
         is_exact=bool(exact),
     )
 
@@ -143,16 +147,15 @@ def _match(hit: Hit, row: Row[*tuple[Any, ...]]) -> Match:
     return Match(shown, labels or [N_("Another id")], hit.operation_id, None)
 
 
-def _terms_of(mentions: Sequence[Mention]) -> tuple[list[str], bool]:
-    """What to look up, in the order of the text, and whether some words had to be left out."""
+def _terms_of(mentions: Sequence[Mention]) -> list[str]:
+    """What to look up, in the order of the text. A long text loses its least likely words."""
     asked = {each.term for each in _outermost(m for m in mentions if m.weight is Weight.ASKED)}
     if len(asked) > MAX_IDS:
         raise InvalidInput("q", N_("Paste at most %(most)s ids at a time."), most=MAX_IDS)
-    by_weight = sorted(mentions, key=lambda each: -each.weight)
+    by_weight = sorted(mentions, key=lambda each: (each.is_rejoined, -each.weight))
     best = list(dict.fromkeys(each.term for each in by_weight))
     kept = asked.union(best[: len(asked) + MAX_OTHER_WORDS])
-    terms = dict.fromkeys(each.term for each in mentions)
-    return [term for term in terms if term in kept], len(kept) < len(terms)
+    return list(dict.fromkeys(each.term for each in mentions if each.term in kept))
 
 
 def _missing(mentions: Sequence[Mention], matched: set[str]) -> list[str]:

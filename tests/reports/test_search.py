@@ -113,6 +113,20 @@ def test_an_id_that_only_holds_a_known_one_is_missing(world):
     assert (found.only, found.missing) == (None, [f"{paid.external_id}-2"])
 
 
+def test_half_of_a_wrapped_id_does_not_open_the_operation_that_it_names(world):
+    half, whole = world.paid(external_id="order-10001"), world.paid(external_id="order-100012")
+    found = find(world, "external_id=order-10001\n2 failed")
+    assert ([hit.operation_id for hit in found.hits], found.only) == ([half.id, whole.id], None)
+
+
+def test_an_id_that_was_not_looked_up_is_not_called_missing(world, monkeypatch):
+    monkeypatch.setattr(searching, "MAX_OTHER_WORDS", 2)
+    for number in (1, 3):
+        world.submit(external_id=f"order-{number}")
+    found = find(world, "order-1 order-2 order-3 " * 20)
+    assert (found.missing, found.is_partial) == (["order-2"], True)
+
+
 def test_ids_of_two_operations_in_one_line_are_listed_each_as_what_it_is(world):
     first, second = world.paid(), world.paid()
     assert matches(world, f"id={first.external_id} {first.gateway_id} trace={second.trace_id}") == [
