@@ -6,6 +6,7 @@ from console.web.formatting import translate
 REFUSALS = {
     "role": N_("Their role does not allow it."),
     "stale": N_("It had changed since their page was drawn."),
+    "too_soon": N_("It came just as the page opened, like a double click."),
     "own": N_("It was their own request."),
     "too_new": N_("They became an approver after the request was made."),
     "approved_already": N_("They had approved it already."),
