@@ -20,6 +20,7 @@ _TOTAL = re.compile(r"(sub)?tota(l|is)\b", re.IGNORECASE)
 _JSON_DOCUMENT = re.compile(r"[\[{]$|\[\s*[{\]]")
 # What psql, sqlcmd and the like print under the header and after the last row.
 _CLIENT_LINE = re.compile(r"[-+=| ]+|\(\d+ (?:rows?|linhas?|registros?)[a-z ]*\)")
+_FILLER_START = re.compile(rf"$|\W|{_TOTAL.pattern}", re.IGNORECASE)  # rules most rows out quickly
 # How databases, their clients, dataframes and spreadsheets write a value that is not there.
 _NULLS = frozenset(
     [
@@ -138,6 +139,8 @@ def _delimiter_of_header(line: str) -> str | None:
 
 def _is_filler(values: Sequence[str]) -> bool:
     """A blank row, a rule, or a sum or count under the table."""
+    if values and not _FILLER_START.match(values[0]):
+        return False
     filled = [text for value in values if (text := value.strip())]
     if not filled or not _TOTAL.match(filled[0]):
         return all(map(_CLIENT_LINE.fullmatch, filled))
