@@ -9,7 +9,7 @@ from console.demo.stage import Stage
 from console.domain.actors import By
 from console.domain.replies import Reply
 from console.gateway import GatewayClient
-from console.operations.handover import EarlierAttempt, Sent
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.operations.intake import Submission, take_in
 from console.sandbox import faults
 

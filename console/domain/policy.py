@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 
 from console.domain.actors import Actor, Role
-from console.domain.states import Action, Kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +23,3 @@ class Policy:
 
     def is_large(self, amount_minor: int) -> bool:
         return amount_minor >= self.large_amount_minor
-
-    def approvals_for(self, action: Action, kind: Kind, amount_minor: int) -> int:
-        if action is Action.CANCEL and kind is Kind.WITHDRAWAL:
-            needed = self.cancel_withdrawal
-        elif action is Action.REISSUE:
-            needed = self.reissue
-        elif action is Action.RECORD_OUTCOME:
-            needed = max(1, self.record_outcome)
-        else:
-            return 0
-        return needed + (self.large_amount_extra if self.is_large(amount_minor) else 0)

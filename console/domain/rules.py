@@ -76,3 +76,7 @@ class Rules:
     def sends_end_at(self, first_sent_at: datetime) -> datetime:
         """A send may arrive late, and must still find the gateway remembering its key."""
         return after(first_sent_at, self.key_retention_s - self.quiet_period_s - self.token_life_s)
+
+
+# For a gateway that has left the configuration: nothing is sent, and nothing is taken for granted.
+UNCONFIGURED = Rules("", 1, 1, 1, 1, 1, 1, 0, 1, Guarantees(), observe=True)

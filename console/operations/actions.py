@@ -11,21 +11,22 @@ from typing import Any
 from console.approvals.requests import Ask, open_request, refusal_for_want_of_approvers
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, By
-from console.domain.guards import judge, refusal_of_outcome
-from console.domain.history import Happening
 from console.domain.refusals import ALLOWED, STALE, Decision, Refused, require
 from console.domain.states import GATEWAY_OUTCOMES, Action, State
 from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
 from console.gateway import Gateway
-from console.operations import effects
-from console.operations.reserves import confirm
+from console.lifecycle.actions import approvals_for, judge
+from console.lifecycle.guards import refusal_of_outcome
+from console.lifecycle.inputs import Asked
+from console.operations.carrying_out import carry_out, successor_body
 from console.runtime import Runtime
-from console.store.changes import note
+from console.store.operation_rows import operation_of
 from console.store.rows import existing
 from console.store.tables.approvals import Subject
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
+from console.tracking.changes import change
 from console.tracking.holds import situation_at
 
 
@@ -36,14 +37,16 @@ class Done:
 
 
 def approvals_needed(runtime: Runtime, action: Action, operation: OperationRow) -> int:
-    return runtime.policy.approvals_for(action, operation.kind, operation.amount_minor)
+    return approvals_for(runtime.policy, action, operation.kind, operation.amount_minor)
 
 
 def decide(
     reading: Reading, runtime: Runtime, actor: Actor, action: Action, operation: OperationRow
 ) -> Decision:
     """The guard, and whether there are enough people to approve. Buttons are drawn from this."""
-    decision = judge(action, operation, actor, situation_at(reading, runtime, operation.gateway))
+    decision = judge(
+        action, operation_of(operation), actor, situation_at(reading, runtime, operation.gateway)
+    )
     if decision != ALLOWED:
         return decision
     needed = approvals_needed(runtime, action, operation)
@@ -62,32 +65,37 @@ class _Acting:
     def gateway(self) -> Gateway:
         return self.runtime.gateways[self.operation.gateway]
 
-    @property
-    def needs_approval(self) -> bool:
-        return approvals_needed(self.runtime, self.action, self.operation) > 0
-
-    def ask(self, reason: str, details: dict[str, Any], payload: bytes | None = None) -> By:
-        operation = self.operation
+    def take(
+        self, remark: str, details: dict[str, Any] | None = None, payload: bytes | None = None
+    ) -> None:
+        """Ask for its approvals; or, where it needs none, carry it out."""
+        tx, operation, action = self.tx, self.operation, self.action
+        needed = approvals_needed(self.runtime, action, operation)
+        if not needed:
+            by = By(self.actor.name, remark=remark)
+            carry_out(tx, self.runtime, operation, action, by, payload)
+            return
         ask = Ask(
             Subject.OPERATION,
             operation.id,
-            self.action,
-            approvals_needed(self.runtime, self.action, operation),
-            reason,
+            action,
+            needed,
+            remark,
             operation.amount_minor,
             operation.currency,
-            details=details,
+            details=details or {},
             payload=payload,
-            expires=self.action is not Action.CANCEL,  # it must never lapse back into sending
+            expires=action is not Action.CANCEL,  # it must never lapse back into sending
         )
-        request = open_request(self.tx, self.runtime.policy, self.actor, ask)
-        operation.open_approval_id = request.id
-        return By(self.actor.name, request.id, reason)
+        request = open_request(tx, self.runtime.policy, self.actor, ask)
+        change(tx, self.gateway, operation, Asked(By(self.actor.name, request.id, remark)))
 
-    def record(self, **details: Any) -> None:
+    def record(self, **details: Any) -> Done:
         operation = self.operation
         details |= {"amount_minor": operation.amount_minor, "request": operation.open_approval_id}
         record(self.tx, self.actor, self.action, operation.id, **details)
+        successor_id = operation.successor_id if self.action is Action.REISSUE else None
+        return Done(operation.open_approval_id, successor_id)
 
 
 @contextmanager
@@ -99,15 +107,13 @@ def _acting(
         require(decide(tx, runtime, actor, action, operation))
         if action is not Action.CHECK and version != operation.version:
             raise Refused(STALE)
-        operation.hurried = True
         yield _Acting(tx, runtime, actor, action, operation)
 
 
 def check_now(runtime: Runtime, actor: Actor, operation_id: str) -> Done:
     with _acting(runtime, actor, Action.CHECK, operation_id, None) as acting:
-        effects.check(acting.tx, acting.operation, acting.gateway.rules)
-        acting.record()
-        return Done()
+        acting.take("")
+        return acting.record()
 
 
 def retry(
@@ -115,24 +121,17 @@ def retry(
 ) -> Done:
     with _acting(runtime, actor, Action.RETRY, operation_id, version) as acting:
         reason = typed_text("reason", reason, required=False)
-        by = By(actor.name, remark=reason)
-        effects.retry(acting.tx, acting.operation, acting.gateway.rules, by)
-        acting.record(reason=reason)
-        return Done()
+        acting.take(reason)
+        return acting.record(reason=reason)
 
 
 def cancel(
     runtime: Runtime, actor: Actor, operation_id: str, *, version: int | None, reason: str
 ) -> Done:
     with _acting(runtime, actor, Action.CANCEL, operation_id, version) as acting:
-        tx, operation, rules = acting.tx, acting.operation, acting.gateway.rules
         reason = typed_text("reason", reason)
-        if acting.needs_approval:
-            effects.stop_for_cancel(tx, operation, rules, acting.ask(reason, {}))
-        else:
-            effects.cancel(tx, operation, rules, By(actor.name, remark=reason))
-        acting.record(reason=reason)
-        return Done(operation.open_approval_id)
+        acting.take(reason)
+        return acting.record(reason=reason)
 
 
 def reissue(
@@ -150,14 +149,9 @@ def reissue(
         reason = typed_text("reason", reason)
         typed = {name: typed_text(name, text, required=False) for name, text in changes.items()}
         changes = {name: text for name, text in typed.items() if text}
-        body = effects.successor_body(tx, acting.gateway, operation, changes)
-        if acting.needs_approval:
-            by = acting.ask(reason, {"changed": sorted(changes)}, body)
-            note(tx, operation, Happening.REISSUE_ASKED, by)
-        else:
-            effects.reissue(tx, runtime, operation, body, By(actor.name, remark=reason))
-        acting.record(reason=reason, changed=sorted(changes))
-        return Done(operation.open_approval_id, operation.successor_id)
+        body = successor_body(tx, acting.gateway, operation, changes)
+        acting.take(reason, {"changed": sorted(changes)}, body)
+        return acting.record(reason=reason, changed=sorted(changes))
 
 
 def record_outcome(
@@ -174,13 +168,12 @@ def record_outcome(
         operation = acting.operation
         if outcome not in GATEWAY_OUTCOMES:
             raise InvalidInput("outcome", N_("Choose what happened to the money."))
-        require(refusal_of_outcome(operation, State(outcome)) or ALLOWED)
+        require(refusal_of_outcome(operation_of(operation), State(outcome)) or ALLOWED)
         evidence, reason = typed_text("evidence", evidence), typed_text("reason", reason)
         details = {"outcome": outcome, "evidence": evidence}
         details |= {"state": operation.state, "seen": operation.evidence_seen}
-        note(acting.tx, operation, Happening.OUTCOME_ASKED, acting.ask(reason, details), outcome)
-        acting.record(reason=reason, outcome=outcome, evidence=evidence)
-        return Done(operation.open_approval_id)
+        acting.take(reason, details)
+        return acting.record(reason=reason, outcome=outcome, evidence=evidence)
 
 
 def record_reserve(
@@ -189,7 +182,5 @@ def record_reserve(
     """For a platform that does not confirm reserves through the API."""
     with _acting(runtime, actor, Action.RECORD_RESERVE, operation_id, version) as acting:
         reference = typed_text("reference", reference)
-        by = By(actor.name, remark=reference)
-        confirm(acting.tx, acting.operation, acting.gateway.rules, by)
-        acting.record(reference=reference)
-        return Done()
+        acting.take(reference)
+        return acting.record(reference=reference)

@@ -7,7 +7,6 @@ from console.approvals.requests import close_request, digest_of
 from console.approvals.votes import NOT_OPEN, add_approval, counted, judge_approval, judge_rejection
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, By
-from console.domain.guards import refusal_to_carry_out
 from console.domain.history import RequestStatus
 from console.domain.refusals import (
     ALLOWED,
@@ -20,9 +19,11 @@ from console.domain.refusals import (
 from console.domain.states import Action
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
-from console.operations import effects
+from console.lifecycle.actions import refusal_to_carry_out
 from console.operations.bulk import runs
+from console.operations.carrying_out import carry_out, let_go
 from console.runtime import Runtime
+from console.store.operation_rows import operation_of
 from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.tables.operations import OperationRow
@@ -39,7 +40,9 @@ def decide_approval(
         return decision
     operation = reading.get_one(OperationRow, request.subject_id)
     situation = situation_at(reading, runtime, operation.gateway)
-    return refusal_to_carry_out(Action(request.action), operation, situation) or ALLOWED
+    return (
+        refusal_to_carry_out(Action(request.action), operation_of(operation), situation) or ALLOWED
+    )
 
 
 def decide_withdrawal(actor: Actor, request: ApprovalRequest) -> Decision:
@@ -106,7 +109,7 @@ def end_request(
     close_request(tx, request, status, by=by, reason=reason)
     if request.subject is Subject.BULK:
         runs.abandon(tx, request.subject_id)
-    effects.let_go(tx, runtime, request.id, status, by)
+    let_go(tx, runtime, request.id, status, by)
 
 
 def _carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest, by: By) -> None:
@@ -116,16 +119,7 @@ def _carry_out(tx: Transaction, runtime: Runtime, request: ApprovalRequest, by: 
         access_changes.carry_out(tx, runtime, request)
     else:
         operation = tx.get_one(OperationRow, request.subject_id)
-        rules = runtime.gateways[operation.gateway].rules
-        operation.hurried = True
-        if request.action == Action.CANCEL:
-            effects.cancel(tx, operation, rules, by)
-        elif request.action == Action.RECORD_OUTCOME:
-            effects.record_outcome(tx, operation, rules, by)
-        elif request.payload is None:
-            raise RuntimeError(f"{request.id} asks for a reissue without a body")
-        else:
-            effects.reissue(tx, runtime, operation, request.payload, by)
+        carry_out(tx, runtime, operation, Action(request.action), by, request.payload)
 
 
 def _record(

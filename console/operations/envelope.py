@@ -15,7 +15,7 @@ from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput
 from console.gateway import Gateway
 from console.gateway.redaction import redact, spellings
-from console.operations.handover import EarlierAttempt, Sent
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.operations.intake import Submission
 
 # A 64 KiB body takes six times that when fully escaped; the rest is for attempts.

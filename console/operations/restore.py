@@ -10,12 +10,11 @@ from console.audit.record import record
 from console.config import ConfigError
 from console.domain.actors import SYSTEM, Actor, By
 from console.domain.causes import Cause
-from console.domain.clock import after
-from console.domain.history import Happening, RequestStatus
-from console.domain.rules import Rules
-from console.domain.states import OPEN, Kind, Origin, State
+from console.domain.history import RequestStatus
+from console.domain.states import OPEN
+from console.gateway import Gateway
+from console.lifecycle import inputs
 from console.runtime import Runtime
-from console.store.changes import move, note
 from console.store.engines import Loss
 from console.store.store import StoreUnavailable
 from console.store.tables.access import Session
@@ -25,11 +24,8 @@ from console.store.tables.control import HoldReason
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
-from console.tracking.doubt import add_doubt
-from console.tracking.holds import all_holds, granted_rules, place_hold, remove_hold
-from console.tracking.leases import break_lease
-from console.tracking.progress import advance, void_request
-from console.tracking.schedule import look_now
+from console.tracking.changes import change
+from console.tracking.holds import all_holds, place_hold, remove_hold
 
 log = structlog.get_logger()
 
@@ -77,7 +73,7 @@ def _start_hold(tx: Transaction, runtime: Runtime, actor: Actor, loss: Loss) -> 
         chunk = select(OperationRow).where(OperationRow.id.in_(ids[start : start + _CHUNK]))
         for operation in tx.scalars(chunk.order_by(OperationRow.id)).all():
             doubted += operation.state in OPEN
-            _distrust(tx, operation, _rules_of(tx, runtime, operation), By(actor.name))
+            _distrust(tx, operation, _gateway_of(runtime, operation), By(actor.name))
         tx.write_appended()
     for request in requests:
         close_request(tx, request, RequestStatus.VOID, void_code=Cause.RESTORED)
@@ -89,34 +85,15 @@ def _start_hold(tx: Transaction, runtime: Runtime, actor: Actor, loss: Loss) -> 
     return Restored(doubted, len(requests))
 
 
-def _rules_of(tx: Transaction, runtime: Runtime, operation: OperationRow) -> Rules:
+def _gateway_of(runtime: Runtime, operation: OperationRow) -> Gateway:
     if operation.gateway not in runtime.gateways:
         raise ConfigError(
             f"The database has open operations at [gateways.{operation.gateway}], "
             "which the configuration lacks. Add it, then run this again."
         )
-    return granted_rules(tx, runtime.gateways[operation.gateway])
+    return runtime.gateways[operation.gateway]
 
 
-def _distrust(tx: Transaction, operation: OperationRow, rules: Rules, by: By) -> None:
-    for request_id in filter(None, (operation.open_approval_id, operation.recording_id)):
-        void_request(tx, operation, tx.get_one(ApprovalRequest, request_id), Cause.RESTORED)
-    if operation.state not in OPEN:
-        return
-    # A worker of the lost database may have been sending it until a moment ago.
-    key_id = health_of(tx, operation.gateway).key_id or rules.key_id
-    add_doubt(operation, key_id, after(tx.now, rules.lease_s + rules.token_life_s))
-    if operation.lease_until:
-        break_lease(tx, operation, rules)
-    # If it was first sent after the backup, its key is no older than the operation.
-    operation.first_sent_at = operation.first_sent_at or operation.created_at
-    operation.reserve_unconfirmed = (
-        operation.kind is Kind.WITHDRAWAL
-        and operation.origin is not Origin.WATCHED
-        and operation.acknowledged_at is None
-    )
-    note(tx, operation, Happening.RESTORED, by)
-    if operation.state in (State.SENDING, State.AWAITING_RESERVE):
-        move(tx, operation, State.UNKNOWN, Cause.RESTORED)
-    look_now(tx, operation)
-    advance(tx, operation, rules)
+def _distrust(tx: Transaction, operation: OperationRow, gateway: Gateway, by: By) -> None:
+    key_id = health_of(tx, gateway.name).key_id or gateway.rules.key_id
+    change(tx, gateway, operation, inputs.Restored(by, key_id))

@@ -7,11 +7,11 @@ from datetime import datetime
 from sqlalchemy import bindparam, select
 
 from console.domain.clock import after
-from console.domain.guards import Situation
 from console.domain.replies import GatewayObject
 from console.domain.states import GIVEN_BACK, State
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
+from console.lifecycle.actions import Situation
 from console.reports.mask import Mask
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest

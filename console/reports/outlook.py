@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from console.domain.absence import quiet_at
 from console.domain.states import Kind
+from console.lifecycle.absence import quiet_at
 from console.runtime import Runtime
+from console.store.operation_rows import operation_of
 from console.store.tables.control import Breaker, GatewayHealth
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
-from console.tracking.doubt import may_exist
 from console.tracking.holds import all_holds, covering
 
 
@@ -33,7 +33,7 @@ class Outlook:
 
 def outlook_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Outlook:
     gateway = runtime.gateways.get(operation.gateway)
-    quiet = quiet_at(operation, gateway.rules) if gateway else None
+    quiet = quiet_at(operation_of(operation), gateway.rules) if gateway else None
     return Outlook(
         _whereabouts(operation),
         sends_are_held(reading, [(operation.gateway, operation.kind)]),
@@ -55,7 +55,7 @@ def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:
 def _whereabouts(operation: OperationRow) -> Whereabouts:
     if operation.acknowledged_at:
         return Whereabouts.AT_GATEWAY
-    if may_exist(operation):
+    if operation_of(operation).may_exist:
         return Whereabouts.IN_DOUBT
     return Whereabouts.IN_FLIGHT if operation.lease_until else Whereabouts.NEVER_SENT
 

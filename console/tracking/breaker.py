@@ -6,9 +6,9 @@ from console.domain.replies import Reply, Verdict
 from console.domain.rules import Rules
 from console.domain.states import Kind
 from console.gateway import Gateway, Request
+from console.lifecycle.inputs import Claim
 from console.store.store import Store
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
-from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.holds import place_hold
 
@@ -34,15 +34,15 @@ def health_of(tx: Transaction, gateway: str) -> GatewayHealth:
 
 
 def count_send(
-    tx: Transaction, health: GatewayHealth, rules: Rules, operation: OperationRow, reply: Reply
+    tx: Transaction, health: GatewayHealth, rules: Rules, claim: Claim, reply: Reply
 ) -> None:
     if reply.verdict is Verdict.RATE_LIMITED:
         return  # often one customer's limit, so it says nothing either way
     if reply.verdict in _FAILURES:
-        _count_failure(tx, health, rules, operation.id, reply)
+        _count_failure(tx, health, rules, claim.operation_id, reply)
         return
     _count_answer(health, rules)
-    if operation.kind is Kind.WITHDRAWAL:
+    if claim.kind is Kind.WITHDRAWAL:
         _count_balance(tx, health, rules, reply)
 
 

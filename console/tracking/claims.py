@@ -1,167 +1,112 @@
-"""Choosing what is due, and committing each attempt before its bytes leave."""
+"""Claims in the database: each attempt is committed before its bytes leave, and ended after."""
 
-from datetime import datetime
-from operator import itemgetter
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select, update
 
-from console.domain.causes import Cause
-from console.domain.clock import after
-from console.domain.guards import refusal_to_send
 from console.domain.history import Purpose
-from console.domain.states import Kind, Task
-from console.gateway import Gateway
-from console.store.tables.control import Breaker, GatewayHealth
+from console.gateway import Gateway, Request
+from console.lifecycle.inputs import Claim, Due, LeaseExpired, PlannedCall, Result
+from console.store.attempts import ending
 from console.store.tables.history import Attempt
 from console.store.tables.operations import OperationRow
-from console.store.transaction import Reading, Transaction
-from console.tracking.calls import Call, Claim
-from console.tracking.cancels import cancel_call
-from console.tracking.clearance import clearance_calls, has_live_predecessor, needs_clearance
-from console.tracking.holds import all_holds, covering, granted_rules
-from console.tracking.loading import load_readable
-from console.tracking.lookups import lookup_calls
-from console.tracking.progress import advance, stop_sending
-from console.tracking.schedule import cancel_due_at, reschedule
+from console.store.terms import index
+from console.store.transaction import Transaction
+from console.tracking.calls import Job
+from console.tracking.changes import change
+from console.tracking.controls import controls_for
+from console.tracking.loading import load_readable, readable_predecessors
+
+EXPIRED = select(OperationRow.id).where(
+    OperationRow.gateway == bindparam("gateway"), OperationRow.lease_until < bindparam("now")
+)
+_END_ATTEMPT = update(Attempt).where(
+    Attempt.operation_id == bindparam("of_operation"), Attempt.number == bindparam("of_number")
+)
 
 
-def _oldest_due(column: Any, *where: Any) -> Any:
-    return (
-        select(column, OperationRow.id)
-        .where(OperationRow.gateway == bindparam("gateway"), column <= bindparam("now"), *where)
-        .order_by(column)
-        .limit(bindparam("limit"))
-    )
-
-
-_CHECKS = _oldest_due(OperationRow.check_due_at)
-_SENDS = _oldest_due(OperationRow.send_due_at, OperationRow.kind == bindparam("kind"))
-
-
-def due_now(reading: Reading, gateway: Gateway, slots: int) -> dict[str, bool]:
-    """Operation ids, most pressing first, each with whether it is due for a send."""
-
-    def oldest(query: Any, limit: int, **values: object) -> list[tuple[datetime, str]]:
-        values |= {"gateway": gateway.name, "now": reading.now, "limit": limit}
-        return [(at, id_) for at, id_ in reading.connection().execute(query, values)]
-
-    checks = oldest(_CHECKS, slots)
-    sends = []
-    if room := min(slots, _room_for_sends(reading, gateway, slots)):
-        for kind in Kind:
-            if not covering(all_holds(reading), gateway.name, kind):
-                sends += oldest(_SENDS, room, kind=kind)
-    sends = sorted(sends)[:room]
-    # Each side keeps half the slots if it wants them, so no backlog starves the other.
-    checks = checks[: max(slots - len(sends), (slots + 1) // 2)]
-    sends = sends[: max(slots - len(checks), (slots + 1) // 2)]
-    line = [(at, id_, True) for at, id_ in sends] + [(at, id_, False) for at, id_ in checks]
-    due: dict[str, bool] = {}
-    for _at, operation_id, is_send in sorted(line, key=itemgetter(0))[:slots]:
-        due.setdefault(operation_id, is_send)
-    return due
-
-
-def _room_for_sends(reading: Reading, gateway: Gateway, slots: int) -> int:
-    health = reading.get(GatewayHealth, gateway.name)
-    if gateway.rules.observe or (health and health.breaker is Breaker.OPEN):
-        return 0
-    if health is None or health.breaker is Breaker.CLOSED:
-        return slots
-    in_flight = select(func.count()).where(
-        OperationRow.gateway == gateway.name,
-        OperationRow.lease_until.is_not(None),
-        OperationRow.errand.in_((Task.SEND, Task.PRECHECK)),
-    )
-    return max(0, health.allowance - reading.execute(in_flight).scalar_one())
-
-
-def claim_due(tx: Transaction, gateway: Gateway, slots: int) -> list[Claim]:
-    tx.flush()
-    due = due_now(tx, gateway, slots) if slots > 0 else {}
-    if not due:
-        return []
-    claims = []
-    for operation in load_readable(tx, list(due)):
-        is_send = due[operation.id]
-        if is_send and (cause := _reason_to_stop(tx, gateway, operation)):
-            stop_sending(tx, operation, cause)
-            advance(tx, operation, gateway.rules)
+def claim(tx: Transaction, gateway: Gateway, due: Mapping[str, bool]) -> list[Job]:
+    """`due` has operation ids, each with whether it is due for a send."""
+    jobs = []
+    for row in load_readable(tx, list(due)):
+        is_send = due[row.id]
+        predecessors = readable_predecessors(tx, row) if is_send else []
+        if predecessors is None:
             continue
-        plan = _plan_send if is_send else _plan_check
-        claims.append(_lease(tx, gateway, operation, *plan(tx, gateway, operation)))
-    return claims
+        given = Due(is_send, controls_for(tx, gateway, row, is_send=is_send))
+        for effect in change(tx, gateway, row, given, predecessors):
+            if isinstance(effect, Claim):
+                jobs.append(_write_attempts(tx, gateway, row, effect))
+    return jobs
 
 
-def _reason_to_stop(tx: Transaction, gateway: Gateway, operation: OperationRow) -> str | None:
-    if operation.acknowledged_at:
-        return "acknowledged"
-    if refusal := refusal_to_send(operation, granted_rules(tx, gateway), tx.now):
-        return refusal.code
-    return Cause.PREDECESSOR_LIVE if has_live_predecessor(tx, operation) else None
-
-
-def _plan_send(
-    tx: Transaction, gateway: Gateway, operation: OperationRow
-) -> tuple[Task, list[Call]]:
-    if needs_clearance(tx, operation, gateway.rules):
-        operation.cleared_at = None
-        return Task.PRECHECK, clearance_calls(tx, gateway, operation)
-    if operation.body is None or operation.idempotency_key is None:
-        raise RuntimeError(f"the guard let {operation.id} through without its request")
-    operation.first_sent_at = operation.first_sent_at or tx.now
-    operation.sends_left -= 1
-    operation.send_at = operation.cleared_at = None
-    operation.look_before_send = operation.hurried = False
-    request = gateway.create(
-        operation.kind, operation.body, operation.idempotency_key, path=operation.path
-    )
-    return Task.SEND, [Call(Purpose.SEND, request, operation.id, operation.external_id, None)]
-
-
-def _plan_check(
-    tx: Transaction, gateway: Gateway, operation: OperationRow
-) -> tuple[Task, list[Call]]:
-    operation.hurried = False
-    cancel_at = cancel_due_at(operation, gateway.rules)
-    if cancel_at and cancel_at <= tx.now and operation.gateway_id:
-        operation.cancel_at = None
-        return Task.CANCEL, [cancel_call(tx, gateway, operation, operation.gateway_id)]
-    operation.look_at = None
-    return Task.LOOK, lookup_calls(tx, gateway, operation)
-
-
-def _lease(
-    tx: Transaction, gateway: Gateway, operation: OperationRow, errand: Task, calls: list[Call]
-) -> Claim:
-    first_attempt = operation.attempt_count + 1
-    lease_until = after(tx.now, gateway.rules.lease_s)
-    operation.claim += 1
-    operation.errand, operation.lease_until = errand, lease_until
-    operation.attempt_count += len(calls)
-    reschedule(operation, gateway.rules, tx.now)
-    for number, call in enumerate(calls, first_attempt):
+def _write_attempts(tx: Transaction, gateway: Gateway, row: OperationRow, claim: Claim) -> Job:
+    requests = tuple(_request(gateway, row, call) for call in claim.calls)
+    pairs = zip(claim.calls, requests, strict=True)
+    for number, (call, request) in enumerate(pairs, claim.first_attempt):
         tx.append(
             Attempt,
-            operation_id=operation.id,
+            operation_id=row.id,
             number=number,
             purpose=call.purpose,
-            about_id=None if call.about_id == operation.id else call.about_id,
+            about_id=None if call.about_id == row.id else call.about_id,
             handed_over=False,
-            method=call.request.method,
-            path=call.request.path,
-            idempotency_key=call.request.key,
+            method=request.method,
+            path=request.path,
+            idempotency_key=request.key,
             key_id=gateway.rules.key_id,
             started_at=tx.now,
         )
-    return Claim(
-        operation_id=operation.id,
-        number=operation.claim,
-        errand=errand,
-        claimed_at=tx.now,
-        lease_until=lease_until,
-        first_attempt=first_attempt,
-        calls=tuple(calls),
-        recording_id=operation.recording_id,
+    return Job(**vars(claim), requests=requests)
+
+
+def _request(gateway: Gateway, row: OperationRow, call: PlannedCall) -> Request:
+    match call:
+        case PlannedCall(purpose=Purpose.SEND, key=str(key)) if row.body is not None:
+            return gateway.create(row.kind, row.body, key, path=row.path)
+        case PlannedCall(purpose=Purpose.CANCEL, gateway_id=str(gateway_id), key=str(key)):
+            return gateway.cancel(row.kind, gateway_id, key)
+        case PlannedCall(by_gateway_id=True, gateway_id=str(gateway_id)):
+            return gateway.fetch(row.kind, gateway_id)
+        case PlannedCall(purpose=Purpose.LOOKUP | Purpose.CONTROL | Purpose.PREDECESSOR):
+            return gateway.look_up(row.kind, call.external_id)
+    raise RuntimeError(f"{row.id} was claimed for a {call.purpose} without what that needs")
+
+
+def settle(tx: Transaction, gateway: Gateway, results: Sequence[Result]) -> list[Result]:
+    """Returns those that came within their lease."""
+    rows = {row.id: row for row in load_readable(tx, [each.claim.operation_id for each in results])}
+    endings, in_time = [], []
+    for result in results:
+        claim = result.claim
+        row = rows.get(claim.operation_id)
+        if row is None:
+            continue  # the database was restored under this worker
+        is_current = (row.claim, row.lease_until) == (claim.number, claim.lease_until)
+        pairs = zip(claim.calls, result.replies, strict=True)
+        for number, (call, reply) in enumerate(pairs, claim.first_attempt):
+            index(tx, row.id, reply.trace_id, number)
+            ended = ending(reply, call.external_id, tx.now)
+            if row.erased_at:
+                ended |= {"exchange": None, "reply_body": None}
+            where = {"of_operation": row.id, "of_number": number}
+            endings.append(ended | where | {"late": not is_current})
+        change(tx, gateway, row, result)
+        if is_current:
+            in_time.append(result)
+    if endings:
+        tx.flush()
+        tx.connection().execute(_END_ATTEMPT, endings)
+    return in_time
+
+
+def expire_leases(tx: Transaction, gateway: Gateway) -> None:
+    ids = sorted(tx.scalars(EXPIRED, {"gateway": gateway.name, "now": tx.now}))
+    if not ids:
+        return
+    unanswered = select(Attempt.operation_id, Attempt.key_id).where(
+        Attempt.operation_id.in_(ids), Attempt.verdict.is_(None)
     )
+    key_ids = dict(tx.execute(unanswered).all())
+    for row in load_readable(tx, ids):
+        change(tx, gateway, row, LeaseExpired(key_ids.get(row.id, gateway.rules.key_id)))

@@ -5,36 +5,29 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
-from console.domain.absence import Control, account_may_differ, judge_control
 from console.domain.clock import after
-from console.domain.history import Purpose
 from console.domain.states import Kind
 from console.gateway import Gateway
+from console.lifecycle.absence import account_may_differ
+from console.lifecycle.inputs import Control
+from console.lifecycle.leases import wants_controls
+from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
-from console.tracking.calls import Call, Result
 
 _CANDIDATES = 4
 
 
-def control_calls(tx: Transaction, gateway: Gateway, operation: OperationRow) -> list[Call]:
-    """One call, or none where no control exists."""
-    key_id = operation.doubt_key_id or gateway.rules.key_id
-    candidates = _candidates(tx, gateway, operation.kind, key_id)
-    if not candidates and not account_may_differ(operation, gateway.rules):
-        candidates = _candidates(tx, gateway, operation.kind, None)
-    if not candidates:
+def controls_for(
+    tx: Transaction, gateway: Gateway, row: OperationRow, *, is_send: bool
+) -> list[Control]:
+    operation = operation_of(row)
+    if not wants_controls(operation, gateway.rules, tx.now, is_send=is_send):
         return []
-    # They take turns, so one that the gateway has lost cannot block a proof for ever.
-    control = candidates[operation.claim % len(candidates)]
-    request = gateway.look_up(operation.kind, control.external_id)
-    return [Call(Purpose.CONTROL, request, control.id, control.external_id, control.gateway_id)]
-
-
-def control_in(result: Result) -> Control:
-    for call, reply in result.of(Purpose.CONTROL):
-        return judge_control(reply, call.external_id, call.gateway_id or "")
-    return Control.NONE
+    candidates = _candidates(tx, gateway, row.kind, row.doubt_key_id or gateway.rules.key_id)
+    if not candidates and not account_may_differ(operation, gateway.rules):
+        candidates = _candidates(tx, gateway, row.kind, None)
+    return [Control(*each) for each in candidates]
 
 
 def _candidates(tx: Transaction, gateway: Gateway, kind: Kind, key_id: str | None) -> Sequence[Any]:

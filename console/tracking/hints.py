@@ -11,17 +11,15 @@ from console.domain.history import Purpose
 from console.domain.rules import Rules
 from console.domain.search_terms import normalize
 from console.gateway import Gateway
+from console.lifecycle.inputs import Hinted
 from console.store.keyring import derive
 from console.store.store import Store
 from console.store.tables.history import Attempt, Term
 from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import HintPace
 from console.store.transaction import Reading
-from console.tracking.progress import advance
-from console.tracking.schedule import look_now
+from console.tracking.changes import change
 
-# A webhook may outrun the gateway's own look-up. The sweep sees what lags for longer than these.
-_LOOKS_OWED = 3
 # For all processes together. A hint past this is dropped, and left to the polls and the sweep.
 HINTS_PER_S, HINT_BURST = 5, 100
 
@@ -49,9 +47,7 @@ def take_hint(store: Store, gateway: Gateway, body: bytes) -> None:
         for operation, look_at in _looks_to_bring_on(tx, gateway, gateway_id, external_id):
             spent_until = after(_spent_until(tx, gateway), 1 / HINTS_PER_S)
             tx.merge(HintPace(gateway=gateway.name, spent_until=spent_until))
-            look_now(tx, operation, owed=_LOOKS_OWED)
-            operation.look_at = look_at
-            advance(tx, operation, gateway.rules)
+            change(tx, gateway, operation, Hinted(look_at))
 
 
 def _looks_to_bring_on(

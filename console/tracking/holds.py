@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from console.domain.guards import Situation
 from console.domain.rules import Rules
 from console.domain.states import Kind
 from console.gateway import Gateway
 from console.gateway.profile_auth import LoginScheme
+from console.lifecycle.actions import Situation
 from console.runtime import Runtime
 from console.store.tables.control import GatewayHealth, Hold, HoldReason
 from console.store.transaction import Reading, Transaction

@@ -7,8 +7,10 @@ from cryptography.exceptions import InvalidTag
 from sqlalchemy import bindparam, case, literal, select, update
 
 from console.domain.clock import after
+from console.lifecycle.operation import Operation
 from console.store.columns import Moment
 from console.store.keyring import WrongKey
+from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 
@@ -30,10 +32,22 @@ def load_readable(tx: Transaction, ids: Sequence[str]) -> list[OperationRow]:
     return [rows[id_] for id_ in ids if id_ in rows]
 
 
+def readable_predecessors(tx: Transaction, row: OperationRow) -> list[Operation] | None:
+    """The nearest first. None if one is unreadable: then this one is put off too."""
+    chain, earlier_id = [], row.predecessor_id
+    while earlier_id:
+        if not (found := load_readable(tx, [earlier_id])):
+            _put_off(tx, row.id)
+            return None
+        chain.append(operation_of(found[0]))
+        earlier_id = found[0].predecessor_id
+    return chain
+
+
 def _put_off(tx: Transaction, operation_id: str) -> None:
     log.error("cannot decrypt; see previous_secret_keys", operation_id=operation_id)
     later = literal(after(tx.now, _PUT_OFF_S), Moment())
-    columns = (OperationRow.send_due_at, OperationRow.check_due_at)
+    columns = (OperationRow.send_due_at, OperationRow.check_due_at, OperationRow.lease_until)
     moved = {column: case((column.is_not(None), later)) for column in columns}
     tx.connection().execute(
         update(OperationRow).where(OperationRow.id == operation_id).values(moved)

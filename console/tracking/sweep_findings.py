@@ -5,22 +5,17 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from console.domain.causes import Cause
 from console.domain.clock import after
-from console.domain.evidence import Unchanged, fingerprint, weigh
 from console.domain.replies import GatewayObject, Payment
-from console.domain.states import Kind, Origin, State
+from console.domain.states import Kind, State
 from console.gateway import Gateway
+from console.lifecycle.evidence import Unchanged, fingerprint, weigh
+from console.lifecycle.inputs import Sighted, Watched
+from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sighting
 from console.store.transaction import Transaction
-from console.tracking.creation import draft, register
-from console.tracking.follow import follow, notice
-from console.tracking.progress import advance
-from console.tracking.schedule import poll_later
-
-# The sweep sees a watched operation change, so thousands of them need not start with quick polls.
-_POLLS_TAKEN_AS_DONE = 20
+from console.tracking.changes import change, create
 
 
 def take_page(
@@ -42,17 +37,10 @@ def take_page(
     taken_ids = {operation.external_id for operation in known}
     for external_id, alike in listed.items():
         if external_id not in ours and (payment := _under_review(gateway, alike)):
-            operation = draft(
-                tx,
-                gateway,
-                kind,
-                payment,
-                origin=Origin.WATCHED,
-                state=State.UNDER_REVIEW,
-                deadline=after(tx.now, deadline_s),
-                shared_id=external_id in taken_ids,
+            deadline, shared_id = after(tx.now, deadline_s), external_id in taken_ids
+            create(
+                tx, gateway, kind, payment, Watched(alike), deadline=deadline, shared_id=shared_id
             )
-            _watch(tx, gateway, operation, alike)
 
 
 def _notice_news(
@@ -63,8 +51,9 @@ def _notice_news(
         # With the revision, since a gateway may come back to a status that it had left.
         (operation, alike, f"{sighting} {max(map(_revision, alike))}")
         for operation, alike in seen
-        if (sighting := fingerprint(operation, alike)) != operation.latest_evidence
-        and weigh(operation, alike) != Unchanged(stale=True)
+        if (sighting := fingerprint(operation_of(operation), alike))
+        != operation_of(operation).seen.latest_evidence
+        and weigh(operation_of(operation), alike) != Unchanged(stale=True)
     ]
     if not news:
         return
@@ -73,7 +62,7 @@ def _notice_news(
     for operation, alike, sighting in news:
         if (operation.id, sighting) not in noticed:
             tx.append(Sighting, operation_id=operation.id, fingerprint=sighting)
-            notice(tx, operation, gateway.rules, alike)
+            change(tx, gateway, operation, Sighted(alike))
 
 
 def _revision(found: GatewayObject) -> str:
@@ -98,14 +87,3 @@ def _under_review(gateway: Gateway, alike: Sequence[GatewayObject]) -> Payment |
                 found.destination,
             )
     return None
-
-
-def _watch(
-    tx: Transaction, gateway: Gateway, operation: OperationRow, alike: Sequence[GatewayObject]
-) -> None:
-    operation.cause = Cause.REVIEW
-    register(tx, operation)
-    follow(tx, operation, gateway.rules, alike)
-    operation.polls = _POLLS_TAKEN_AS_DONE
-    poll_later(tx, operation, gateway.rules)
-    advance(tx, operation, gateway.rules)

@@ -7,8 +7,9 @@ import math
 import structlog
 
 from console.gateway import GatewayClient
+from console.lifecycle.inputs import Result
 from console.store.store import Store, StoreUnavailable
-from console.tracking.calls import Claim, Result, perform
+from console.tracking.calls import Job, perform
 from console.tracking.turns import Turn, has_work, take_turn
 
 log = structlog.get_logger()
@@ -74,12 +75,12 @@ class Lane:
             self._some_done.clear()
         return results
 
-    def _turn_if_needed(self, results: list[Result], slots: int) -> list[Claim]:
+    def _turn_if_needed(self, results: list[Result], slots: int) -> list[Job]:
         if results or (slots and has_work(self._store, self._gateway)):
             return self._take_turn(results, slots)
         return []
 
-    def _take_turn(self, results: list[Result], slots: int) -> list[Claim]:
+    def _take_turn(self, results: list[Result], slots: int) -> list[Job]:
         turn = Turn(results, slots, self._client.token_life_s)
         claims = take_turn(self._store, self._gateway, turn)
         for result in results:
@@ -94,7 +95,7 @@ class Lane:
             except Exception:
                 log.exception("result not stored", operation_id=result.claim.operation_id)
 
-    def _start(self, claims: list[Claim]) -> None:
+    def _start(self, claims: list[Job]) -> None:
         for claim in claims:
             self._all_done.clear()
             task = asyncio.create_task(perform(self._client, claim), name=claim.operation_id)
@@ -120,7 +121,7 @@ class Lane:
     def _log(self, result: Result) -> None:
         for call, reply in zip(result.claim.calls, result.replies, strict=True):
             # A look-up that went well is routine; everything else is worth a line.
-            routine = call.request.method == "GET" and reply.cause is None
+            routine = call.key is None and reply.cause is None
             (log.debug if routine else log.info)(
                 "attempt",
                 gateway=self._gateway.name,

@@ -5,8 +5,8 @@ import pytest
 from console.delivery.alerts import send_alerts
 from console.domain.actors import SYSTEM
 from console.domain.states import Action, Kind, State
+from console.lifecycle.inputs import Sent
 from console.operations import intake
-from console.operations.handover import Sent
 from console.operations.restore import mark_restored
 from tests.support.steps import wait_out_quiet_period
 from tests.support.world import CPF, PLATFORM

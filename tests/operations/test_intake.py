@@ -5,12 +5,10 @@ import pytest
 from sqlalchemy import select
 
 from console.domain.replies import Payment
-from console.domain.states import Action, Kind, Origin, State
+from console.domain.states import Action, Kind
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.operations import intake
-from console.operations.handover import EarlierAttempt, Sent
 from console.store.tables.operations import OperationRow
-from console.tracking.creation import draft, register
-from console.tracking.doubt import acknowledge
 from tests.support.steps import refusal_of, wait_out_quiet_period
 from tests.support.world import PLATFORM
 
@@ -147,13 +145,10 @@ def test_a_body_may_come_later_if_its_amount_agrees(world):
 
 @pytest.mark.parametrize("hands_over", [True, False])
 def test_a_watched_operation_becomes_ours_without_being_sent(world, hands_over):
-    world.sandbox.plant("withdrawal", ID, "completed", body=world.body(ID))
-    with world.store.write() as tx:
-        how = {"origin": Origin.WATCHED, "state": State.UNDER_REVIEW, "shared_id": False}
-        payment = Payment(ID, 12550, "BRL")
-        watched = draft(tx, world.gateway, Kind.WITHDRAWAL, payment, deadline=tx.now, **how)
-        acknowledge(tx, watched, world.rules.key_id)
-        register(tx, watched)
+    world.sandbox.plant("withdrawal", ID, "under_review", body=world.body(ID))
+    world.chore("sweep main withdrawal")
+    (watched,) = world.rows(select(OperationRow))
+    world.sandbox.set_status("withdrawal", ID, "completed")
     assert (world.check(watched).state, world.money_events(watched)) == ("succeeded", [])
 
     for _ in range(2):

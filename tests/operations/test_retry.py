@@ -141,4 +141,4 @@ def test_a_slow_look_up_still_clears_the_send(make_world):
     slow = call(world, claim_one(world))
     world.clock.advance(80)
     commit(world, slow)
-    assert claim_one(world).errand == "send"
+    assert claim_one(world).task == "send"

@@ -19,7 +19,7 @@ class Judge:
     def claimed(self, claims):
         """A call already in flight may finish after a cancel is asked for; no new one may start."""
         for claim in claims:
-            if claim.errand is Task.SEND:
+            if claim.task is Task.SEND:
                 is_free = claim.operation_id not in self._world.record.stopped
                 ensure(is_free, "sent after a cancel was asked for", claim.calls[0].external_id)
 

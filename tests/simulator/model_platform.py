@@ -6,8 +6,8 @@ from sqlalchemy import bindparam, select
 
 from console.domain.refusals import Refused
 from console.domain.states import Kind
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.operations import intake, reserves
-from console.operations.handover import EarlierAttempt, Sent
 from console.store.store import StoreUnavailable
 from console.store.tables.history import Event
 from console.store.tables.operations import OperationRow

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 from click.testing import CliRunner
 
-from console.tracking import leases, sends
+from console.lifecycle import leases, sending
 from tests.simulator.__main__ import main
 from tests.simulator.tally import Tally
 from tests.simulator.world import simulate
@@ -75,7 +75,7 @@ def test_a_seed_replays_identically():
 
 @pytest.fixture
 def console_that_forgets_doubt(monkeypatch):
-    for module in (sends, leases):
+    for module in (sending, leases):
         monkeypatch.setattr(module, "add_doubt", lambda *arguments: None)
 
 

@@ -50,21 +50,21 @@ class Worker:
 
     def _work(self):
         """Says whether it should come back soon, to repeat sends or cancels."""
-        errands = set()
+        tasks = set()
         with suppress(StoreUnavailable):
             yield from self._probe()
             if self._is_time_to_sweep():
                 yield from self._sweep()
         claims = yield from self._take_turn([], busy=True)
         while claims:
-            errands.update(claim.errand for claim in claims)
+            tasks.update(claim.task for claim in claims)
             results = yield from self._perform(claims)
             yield from self._pause("before_commit")
             # A send goes on from its clearance, and the breaker opens up a few sends at a time.
-            is_sending = any(claim.errand in (Task.SEND, Task.PRECHECK) for claim in claims)
+            is_sending = any(claim.task in (Task.SEND, Task.PRECHECK) for claim in claims)
             busy = is_sending or len(claims) == self._process.gateway.rules.max_in_flight
             claims = yield from self._take_turn(results, busy=busy)
-        return self._world.plan.weather == "flapping" and errands & {Task.SEND, Task.CANCEL}
+        return self._world.plan.weather == "flapping" and tasks & {Task.SEND, Task.CANCEL}
 
     def _probe(self):
         process, store = self._process, self._world.store
@@ -143,9 +143,9 @@ class Worker:
         world, dies = self._world, self._random.random() < 0.4
         world.strike(f"worker_{'died' if dies else 'froze'}_{moment}", "worker", self._name)
         world.troubled.update(
-            (claim.calls[0].request.kind, claim.calls[0].external_id)
+            (claim.kind, claim.calls[0].external_id)
             for claim in self._claims
-            if claim.errand is Task.SEND
+            if claim.task is Task.SEND
         )
         if dies:
             raise _Died

@@ -8,8 +8,8 @@ import pyotp
 from console.domain.actors import SYSTEM
 from console.domain.replies import Reply, Verdict
 from console.domain.states import State
+from console.lifecycle.inputs import EarlierAttempt
 from console.operations import notes, pauses
-from console.operations.handover import EarlierAttempt
 from console.operations.restore import mark_restored
 from console.sandbox import faults
 from console.store.store import StoreUnavailable

@@ -12,9 +12,9 @@ from console.approvals.requests import digest_of
 from console.config import Settings
 from console.domain.actors import Actor, By, Role
 from console.domain.states import Action, Kind
+from console.lifecycle.inputs import Sent
 from console.operations import actions, decisions, intake
 from console.operations.bulk.work import work_on_runs
-from console.operations.handover import Sent
 from console.operations.restore import hold_after_any_loss
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults

@@ -3,7 +3,7 @@
 import pytest
 
 from console.domain.states import Kind
-from console.operations.handover import EarlierAttempt, Sent
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.sandbox import faults
 from tests.support.steps import call, claim_one, commit, wait_out_quiet_period
 

@@ -82,7 +82,7 @@ def test_it_probes_with_a_get_then_sends_one_and_ramps_up(world):
         assert not take_turn(world.store, world.gateway, Turn(slots=32)), "a second worker's share"
         for claim in claims:
             commit(world, call(world, claim))
-        return sum(claim.errand == "send" for claim in claims)
+        return sum(claim.task == "send" for claim in claims)
 
     assert [sends_claimed() for _ in range(4)] == [1, 2, 4, 8]
     world.work()

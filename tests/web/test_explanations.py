@@ -2,9 +2,9 @@
 
 from itertools import product
 
-from console.domain.guards import Situation
 from console.domain.reserves import Reserve
 from console.domain.states import CLOSED, CancelState, Kind, Origin, State
+from console.lifecycle.actions import Situation
 from console.reports.operation import Standing
 from console.web.explanations import EXPLANATIONS
 from console.web.explanations.customer import for_customer

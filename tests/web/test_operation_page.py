@@ -3,7 +3,7 @@ import json
 import pytest
 
 from console.domain.replies import Reply, Verdict
-from console.operations.handover import EarlierAttempt
+from console.lifecycle.inputs import EarlierAttempt
 from console.sandbox import faults
 from tests.support.pages import plan_of, statements, text_of
 from tests.support.web import signed_in

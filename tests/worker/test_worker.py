@@ -7,6 +7,7 @@ from sqlalchemy import event, select, text
 
 from console.config import Settings
 from console.domain.states import Kind
+from console.lifecycle import leases
 from console.operations import intake
 from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
@@ -77,14 +78,14 @@ def test_a_persons_check_goes_ahead_of_a_backlog(world):
 
 def test_a_result_that_cannot_be_stored_does_not_take_its_batch_with_it(world, monkeypatch):
     bad, *good = (world.submit() for _ in range(4))
-    settle = turns.settle_send
+    settle = leases.settle_send
 
-    def settle_all_but_one(tx, operation, *rest):
-        if operation.id == bad.id:
+    def settle_all_but_one(step, reply):
+        if step.operation.id == bad.id:
             raise RuntimeError("a fault of ours")
-        settle(tx, operation, *rest)
+        settle(step, reply)
 
-    monkeypatch.setattr(turns, "settle_send", settle_all_but_one)
+    monkeypatch.setattr(leases, "settle_send", settle_all_but_one)
     with worker_in_background(world.runtime):
         until(lambda: all(world.get(row).state == "succeeded" for row in good))
     assert (world.get(bad).state, world.get(bad).reserve) == ("sending", "held")

@@ -1,12 +1,13 @@
 """The guard for one item: that of the single action, and one rule more for a reissue."""
 
 from console.domain.actors import Actor
-from console.domain.guards import judge, refusal_to_carry_out
 from console.domain.refusals import Refusal, refusal
 from console.domain.states import Action
 from console.domain.text import N_
+from console.lifecycle.actions import judge, refusal_to_carry_out
 from console.runtime import Runtime
 from console.store.later_withdrawals import later_withdrawals
+from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.tracking.holds import situation_at
@@ -26,8 +27,8 @@ def refusal_of_item(
 ) -> Refusal | None:
     situation = situation_at(reading, runtime, operation.gateway)
     if approval_id and operation.open_approval_id == approval_id:
-        return refusal_to_carry_out(action, operation, situation)
-    decision = judge(action, operation, actor, situation)
+        return refusal_to_carry_out(action, operation_of(operation), situation)
+    decision = judge(action, operation_of(operation), actor, situation)
     if isinstance(decision, Refusal):
         return decision
     if action is Action.REISSUE and later_withdrawals(reading, operation):

@@ -8,18 +8,18 @@ from sqlalchemy import delete, select
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.clock import after
-from console.domain.guards import refusal_by_role
 from console.domain.refusals import ALLOWED, require
 from console.domain.states import Action, Kind
 from console.domain.text import N_, InvalidInput
+from console.lifecycle.actions import ACTIONS, refusal_by_role
 from console.operations.bulk.guard import refusal_of_item
-from console.operations.bulk.runs import PREVIEW_LIFE_S, approvals_for
+from console.operations.bulk.runs import PREVIEW_LIFE_S, approvals_for_run
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import OperationRow
 from console.tracking.holds import situation_at
 
-BULK_ACTIONS = (Action.CHECK, Action.RETRY, Action.CANCEL, Action.REISSUE)
+BULK_ACTIONS = tuple(action for action, rule in ACTIONS.items() if rule.in_bulk)
 # Asking for a cancel stops every item's sends in one transaction, which other writers wait for:
 # about 0.2 ms of processor time an item.
 MAX_ITEMS = 10_000
@@ -60,7 +60,7 @@ def preview(runtime: Runtime, actor: Actor, action: str, ids: Iterable[str]) -> 
             item_count=len(ready),
             amount_minor=total,
             currency=min(currencies, default="BRL"),
-            needed=approvals_for(runtime.policy, action, kinds, total),
+            needed=approvals_for_run(runtime.policy, action, kinds, total),
         )
         tx.add(run)
         for position, item in enumerate(items):

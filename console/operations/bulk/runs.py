@@ -9,7 +9,6 @@ from console.approvals.requests import Ask, open_request, refusal_for_want_of_ap
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, By
 from console.domain.clock import after
-from console.domain.guards import refusal_by_role
 from console.domain.history import RequestStatus
 from console.domain.masking import mask_text
 from console.domain.policy import Policy
@@ -27,14 +26,17 @@ from console.domain.refusals import (
 from console.domain.states import Action, Kind
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
-from console.operations import effects
+from console.lifecycle.actions import approvals_for, refusal_by_role
+from console.lifecycle.inputs import Asked
 from console.operations.bulk.guard import refusal_of_item
+from console.operations.carrying_out import let_go
 from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.approvals import ApprovalRequest, Subject
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
+from console.tracking.changes import change
 from console.tracking.holds import situation_at
 
 # Long enough for a phone call; after that the list no longer shows how things stand.
@@ -57,14 +59,16 @@ def skip(item: BulkItem, why: Refusal) -> None:
     item.refusal_code, item.refusal_text = why.code, why.message.template
 
 
-def approvals_for(policy: Policy, action: Action, kinds: Iterable[Kind], total_minor: int) -> int:
-    return max((policy.approvals_for(action, kind, total_minor) for kind in kinds), default=0)
+def approvals_for_run(
+    policy: Policy, action: Action, kinds: Iterable[Kind], total_minor: int
+) -> int:
+    return max((approvals_for(policy, action, kind, total_minor) for kind in kinds), default=0)
 
 
 def approvals_needed(reading: Reading, runtime: Runtime, run: BulkRun) -> int:
     """By the policy now in force, which may be stricter than it was at the preview."""
     kinds = reading.scalars(ready_items(run.id).with_only_columns(OperationRow.kind))
-    return approvals_for(runtime.policy, run.action, set(kinds), run.amount_minor)
+    return approvals_for_run(runtime.policy, run.action, set(kinds), run.amount_minor)
 
 
 def decide_start(reading: Reading, runtime: Runtime, actor: Actor, run: BulkRun) -> Decision:
@@ -141,7 +145,7 @@ def _ask(tx: Transaction, runtime: Runtime, actor: Actor, run: BulkRun, reason: 
         if why := refusal_of_item(tx, runtime, actor, run.action, operation):
             skip(item, why)
         else:
-            effects.stop_for_cancel(tx, operation, runtime.gateways[operation.gateway].rules, by)
+            change(tx, runtime.gateways[operation.gateway], operation, Asked(by, urgent=False))
     if all(item.status is ItemStatus.SKIPPED for item, _operation in items):
         raise Refused(_EMPTY)
 
@@ -182,6 +186,6 @@ def stop(runtime: Runtime, actor: Actor, run_id: str) -> BulkRun:
         require(decide_stop(actor, run))
         run.status, run.ended_at = RunStatus.STOPPED, tx.now
         if run.approval_id:
-            effects.let_go(tx, runtime, run.approval_id, RequestStatus.WITHDRAWN, actor.name)
+            let_go(tx, runtime, run.approval_id, RequestStatus.WITHDRAWN, actor.name)
         record(tx, actor, "bulk_stop", run.id)
         return run

@@ -6,9 +6,9 @@ from console.domain.actors import Actor, By
 from console.domain.refusals import Refusal, refusal
 from console.domain.states import Action
 from console.domain.text import N_, InvalidInput
-from console.operations import effects
 from console.operations.bulk.guard import refusal_of_item
 from console.operations.bulk.runs import ready_items, skip
+from console.operations.carrying_out import carry_out, successor_body
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import OperationRow
@@ -65,17 +65,9 @@ def _carry_out(
 ) -> Refusal | None:
     gateway = runtime.gateways[operation.gateway]
     by = By(run.approved_by or run.owner, run.approval_id, run.reason)
-    operation.hurried = False
-    if run.action is Action.CHECK:
-        effects.check(tx, operation, gateway.rules)
-    elif run.action is Action.RETRY:
-        effects.retry(tx, operation, gateway.rules, by)
-    elif run.action is Action.CANCEL:
-        effects.cancel(tx, operation, gateway.rules, by)
-    else:
-        try:
-            body = effects.successor_body(tx, gateway, operation, {})
-        except InvalidInput:
-            return _UNREADABLE
-        effects.reissue(tx, runtime, operation, body, by)
+    try:
+        body = successor_body(tx, gateway, operation, {}) if run.action is Action.REISSUE else None
+    except InvalidInput:
+        return _UNREADABLE
+    carry_out(tx, runtime, operation, run.action, by, body, urgent=False)
     return None

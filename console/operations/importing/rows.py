@@ -12,8 +12,9 @@ from console.domain.replies import Customer, Payment
 from console.domain.states import Kind
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
+from console.lifecycle.inputs import EarlierAttempt, Sent
 from console.operations.envelope import MAX_ATTEMPTS, PlatformAttempt, bytes_of, faults_in
-from console.operations.handover import EarlierAttempt, Sent, check_sent
+from console.operations.handover import check_sent
 from console.operations.importing.cells import amounts_in, document_in, id_in, text_in
 from console.operations.importing.columns import Column, fold, quoted
 from console.operations.importing.notation import Notation

@@ -119,10 +119,6 @@ class OperationRow(Base):
     problem: Mapped[bytes | None] = mapped_column(Sealed)
 
     @property
-    def latest_evidence(self) -> str:
-        return self.evidence_seen.rpartition(" ")[2]
-
-    @property
     def personal_values(self) -> list[str]:
         """What masking must know, since no pattern would find it all."""
         return [value for value in (self.destination, self.customer_document) if value]

@@ -1,12 +1,13 @@
 """What do I do now? The advice is the same for everybody; the guards decide who gets its button."""
 
-from console.domain.absence import quiet_at, state_if_absent
 from console.domain.causes import Cause
-from console.domain.guards import refusal_by_state
 from console.domain.rules import Rules
 from console.domain.states import CLOSED, Action, CancelState, Kind, Proof, State, Task
 from console.domain.text import N_
+from console.lifecycle.absence import quiet_at, state_if_absent
+from console.lifecycle.actions import refusal_by_state
 from console.reports.operation import Standing
+from console.store.operation_rows import operation_of
 from console.web.explanations import remedy_for
 from console.web.explanations.answer import Step, step
 from console.web.explanations.money import is_held_by_restore
@@ -63,7 +64,7 @@ def _open(standing: Standing, rules: Rules) -> Step:
             remedy_for(operation.cause) or _GET_EVIDENCE,
             action=Action.RECORD_OUTCOME,
         )
-    if state_if_absent(operation):
+    if state_if_absent(operation_of(operation)):
         return _proving_absence(standing, rules)
     if operation.cancel is CancelState.APPROVED:
         return _cancelling(standing)
@@ -83,7 +84,7 @@ def _open(standing: Standing, rules: Rules) -> Step:
 
 def _proving_absence(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
-    quiet = quiet_at(operation, rules)
+    quiet = quiet_at(operation_of(operation), rules)
     if quiet and standing.situation.now < quiet:
         return step(
             N_("Wait for proof that it was not paid"),
@@ -129,7 +130,9 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
     if standing.is_observed:
         return step(N_("Keep watching"), why_held(standing), action=Action.CHECK)
-    if refusal := refusal_by_state(Action.RETRY, operation, rules, standing.situation.now):
+    if refusal := refusal_by_state(
+        Action.RETRY, operation_of(operation), rules, standing.situation.now
+    ):
         return step(
             N_("Cancel it"),
             refusal.message,

@@ -1,10 +1,11 @@
 """What do I do now, about an operation that is closed?"""
 
-from console.domain.guards import refusal_by_state
 from console.domain.rules import Rules
 from console.domain.states import Action, State
 from console.domain.text import N_
+from console.lifecycle.actions import refusal_by_state
 from console.reports.operation import Standing
+from console.store.operation_rows import operation_of
 from console.web.explanations import remedy_for
 from console.web.explanations.answer import Answer, Step, step
 from console.web.explanations.money import is_settled
@@ -28,7 +29,9 @@ def step_when_closed(standing: Standing, rules: Rules) -> Step:
         receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
         return step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)
     remedy = remedy_for(operation.cause)
-    if refusal := refusal_by_state(Action.REISSUE, operation, rules, standing.situation.now):
+    if refusal := refusal_by_state(
+        Action.REISSUE, operation_of(operation), rules, standing.situation.now
+    ):
         return step(N_("Tell the customer"), refusal.message, remedy)
     if operation.state is State.CANCELLED:
         return step(N_("Nothing to do"), N_("If the customer wants it after all, reissue it."))

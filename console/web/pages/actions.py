@@ -4,17 +4,18 @@ from flask import Blueprint, flash, redirect, request
 from flask_babel import gettext as _
 from werkzeug import Response
 
-from console.domain.guards import refusal_of_outcome
 from console.domain.masking import mask_text, mask_value
 from console.domain.refusals import Refusal, Refused
 from console.domain.states import Action, State
 from console.domain.text import N_, InvalidInput
+from console.lifecycle.guards import refusal_of_outcome
 from console.operations import actions
 from console.reports.approvals.cards import customer_of
 from console.reports.approvals.changes import current_values, key_is_document
 from console.reports.mask import Mask
 from console.reports.outlook import outlook_of
 from console.store.later_withdrawals import later_withdrawals
+from console.store.operation_rows import operation_of
 from console.store.rows import existing
 from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
@@ -122,5 +123,7 @@ def _page(
         correctable=current_values(gateway, operation) if gateway else {},
         asked_again=asked_again,
         key_is_document=key_is_document(operation),
-        outcomes=[each for each in _OUTCOMES if not refusal_of_outcome(operation, each)],
+        outcomes=[
+            each for each in _OUTCOMES if not refusal_of_outcome(operation_of(operation), each)
+        ],
     )

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from console.domain.causes import Cause
-from console.domain.facts import Facts
 from console.domain.replies import GatewayObject
 from console.domain.search_terms import normalize
 from console.domain.states import CLOSED, GIVEN_BACK, ClosedBy, State
+from console.lifecycle.operation import Operation
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def weightiest(objects: Sequence[GatewayObject]) -> GatewayObject:
     return max(objects, key=lambda found: (found.state is State.SUCCEEDED, is_live(found)))
 
 
-def fingerprint(operation: Facts, objects: Sequence[GatewayObject]) -> str:
+def fingerprint(operation: Operation, objects: Sequence[GatewayObject]) -> str:
     """Equal for sightings that say the same about the money."""
     said = sorted(
         f"{found.id} {found.status} {found.amount_minor} {found.paid_amount_minor} "
@@ -49,10 +49,10 @@ def fingerprint(operation: Facts, objects: Sequence[GatewayObject]) -> str:
     return hashlib.sha256("\n".join(said).encode()).hexdigest()[:12]
 
 
-def mismatch(operation: Facts, found: GatewayObject) -> Cause | None:
+def mismatch(operation: Operation, found: GatewayObject) -> Cause | None:
     if found.external_id != operation.external_id:
         return Cause.EXTERNAL_ID_MISMATCH
-    if operation.gateway_id not in (None, found.id):
+    if operation.seen.gateway_id not in (None, found.id):
         return Cause.TWO_OBJECTS
     if found.amount_minor != operation.amount_minor:
         return Cause.AMOUNT_MISMATCH
@@ -62,13 +62,13 @@ def mismatch(operation: Facts, found: GatewayObject) -> Cause | None:
         return Cause.AMOUNT_MISMATCH
     if {found.currency, found.paid_currency or found.currency} != {operation.currency}:
         return Cause.CURRENCY_MISMATCH
-    ours, theirs = operation.destination, found.destination
+    ours, theirs = operation.request.destination, found.destination
     if ours and theirs and ours != theirs and normalize(ours) != normalize(theirs):
         return Cause.DESTINATION_MISMATCH
     return None
 
 
-def weigh(operation: Facts, objects: Sequence[GatewayObject]) -> Finding:
+def weigh(operation: Operation, objects: Sequence[GatewayObject]) -> Finding:
     """Compare the gateway's objects for this operation, at least one, with our record."""
     if len({found.id for found in objects}) > 1:
         return Conflict(Cause.TWO_OBJECTS)
@@ -86,19 +86,19 @@ def weigh(operation: Facts, objects: Sequence[GatewayObject]) -> Finding:
     return _weigh_against_closed(operation, found)
 
 
-def _is_stale(operation: Facts, found: GatewayObject) -> bool:
-    ours, theirs = operation.gateway_version, found.version
-    if operation.gateway_state is State.RETURNED and found.state is State.SUCCEEDED:
+def _is_stale(operation: Operation, found: GatewayObject) -> bool:
+    ours, theirs = operation.seen.gateway_version, found.version
+    if operation.seen.gateway_state is State.RETURNED and found.state is State.SUCCEEDED:
         # Whatever came back had succeeded first; only a newer version says otherwise.
         return ours is None or theirs is None or theirs <= ours
     if found.state in CLOSED:
         return False
-    if operation.gateway_state in CLOSED:
+    if operation.seen.gateway_state in CLOSED:
         return True
     return ours is not None and theirs is not None and theirs < ours
 
 
-def _weigh_against_closed(operation: Facts, found: GatewayObject) -> Finding:
+def _weigh_against_closed(operation: Operation, found: GatewayObject) -> Finding:
     if operation.state is State.SUCCEEDED:
         if found.state is State.RETURNED:
             return Follow(State.RETURNED)

@@ -1,0 +1,304 @@
+"""How an operation comes to us: submitted, handed over, watched, reissued, or from a backup."""
+
+from collections.abc import Sequence
+
+from console.domain import strict_json
+from console.domain.actors import WORKER, By
+from console.domain.causes import Cause
+from console.domain.clock import after
+from console.domain.history import Happening
+from console.domain.refusals import Refused, refusal
+from console.domain.replies import Payment
+from console.domain.reserves import RESERVE_REQUESTED, Reserve
+from console.domain.search_terms import normalize
+from console.domain.states import CLOSED, GIVEN_BACK, CancelState, Kind, Origin, State
+from console.domain.text import N_
+from console.lifecycle.absence import add_doubt
+from console.lifecycle.cancelling import approve_cancel
+from console.lifecycle.effects import AttemptHandedOver, RequestDescribed
+from console.lifecycle.following import acknowledge, follow
+from console.lifecycle.inputs import (
+    EarlierAttempt,
+    Reissued,
+    ReserveAnswered,
+    Restored,
+    Sent,
+    Submitted,
+    Watched,
+)
+from console.lifecycle.leases import expire
+from console.lifecycle.operation import Operation, Request
+from console.lifecycle.requests import void_request
+from console.lifecycle.schedule import look_now, poll_later, start_sending
+from console.lifecycle.sending import take_reply
+from console.lifecycle.step import Step
+
+# The sweep sees a watched operation change, so thousands of them need not start with quick polls.
+_POLLS_TAKEN_AS_DONE = 20
+
+_OTHER_REQUEST = refusal(
+    "external_id_conflict", N_("This external_id is already stored with another request.")
+)
+_OTHER_KEY = refusal(
+    "key_conflict", N_("This external_id is already stored with another idempotency key.")
+)
+_OTHER_KEY_ID = refusal(
+    "key_id_conflict", N_("This external_id is already stored as sent under another key id.")
+)
+_OURS_ALREADY = refusal(
+    "already_submitted",
+    N_("This external_id was given to the console to send, so it cannot also be handed over."),
+)
+_NOT_WANTED = refusal(
+    "reserve_not_wanted", N_("This operation is not waiting for a reserve. Undo any new hold.")
+)
+_ALREADY_FUNDED = refusal(
+    "reserve_confirmed", N_("The reserve was confirmed, and the payment may have been sent.")
+)
+
+
+def describe_customer(request: Request, payment: Payment) -> None:
+    request.customer_ref = payment.customer.ref or request.customer_ref
+    request.customer_name = payment.customer.name or request.customer_name
+    request.customer_document = payment.customer.document or request.customer_document
+    request.destination = payment.destination or request.destination
+
+
+def _register(step: Step, origin: Origin, state: State, cause: str | None, by: By) -> None:
+    operation = step.operation
+    operation.origin, operation.state, operation.cause = origin, state, cause
+    step.effects.append(RequestDescribed())
+    step.record(Happening.CREATED, by, cause)
+    step.announce()
+
+
+# From the platform
+
+
+def submit(step: Step, given: Submitted) -> None:
+    """Raises Refused, with nothing changed, where it clashes with what is stored."""
+    operation = step.operation
+    if operation.version == 0:
+        _take_in(step, given)
+    elif _is_another_request(operation, given):
+        raise Refused(_OTHER_REQUEST)
+    elif operation.origin is Origin.WATCHED:
+        _adopt(step, given)
+    elif given.sent:
+        _hand_over_again(step, given, given.sent)
+
+
+def _take_in(step: Step, given: Submitted) -> None:
+    operation = step.operation
+    operation.request.body, operation.request.body_is_exact = given.body, given.body_is_exact
+    if operation.kind is Kind.WITHDRAWAL:
+        step.hold_reserve()
+    if given.sent:
+        cause = _take_over(step, given.sent) or Cause.HANDED_OVER
+        _register(step, Origin.HANDED_OVER, State.UNKNOWN, cause, given.by)
+        return
+    start_sending(step, step.rules.max_attempts)
+    if step.context.is_restored:  # this may be the repeat of one that was paid, and then forgotten
+        add_doubt(operation, step.rules.key_id, step.now)
+        operation.schedule.look_before_send = True
+        look_now(step)
+    _register(step, Origin.SUBMITTED, State.SENDING, None, given.by)
+
+
+def _is_another_request(operation: Operation, given: Submitted) -> bool:
+    ours, theirs, payment = operation.request.body, given.body, given.payment
+    if ours is None or theirs is None:
+        destinations = set(
+            map(normalize, filter(None, (operation.request.destination, payment.destination)))
+        )
+        money = (operation.amount_minor, operation.currency)
+        return money != (payment.amount_minor, payment.currency) or len(destinations) > 1
+    if operation.request.body_is_exact and given.body_is_exact:
+        return ours != theirs
+    return bool(strict_json.loads(ours) != strict_json.loads(theirs))
+
+
+def _keep_body(step: Step, given: Submitted) -> None:
+    request = step.operation.request
+    request.body, request.body_is_exact = given.body, given.body_is_exact
+    describe_customer(request, given.payment)
+    step.effects.append(RequestDescribed())
+
+
+def _adopt(step: Step, given: Submitted) -> None:
+    """The gateway has it already, so it is never sent; from now on it emits events."""
+    operation = step.operation
+    operation.origin = Origin.HANDED_OVER
+    _keep_body(step, given)
+    if given.sent:
+        _take_over(step, given.sent)
+        operation.seen.acknowledged_key_id = given.sent.key_id
+    if operation.kind is Kind.WITHDRAWAL:
+        step.hold_reserve()
+    step.record(Happening.HANDED_OVER, given.by)
+    if operation.state in CLOSED:
+        step.announce()
+    look_now(step, owed=1)
+
+
+def _take_over(step: Step, sent: Sent) -> str | None:
+    """Always in doubt, whatever the attempts say. Returns the cause of the last one."""
+    operation = step.operation
+    operation.request.idempotency_key = sent.idempotency_key
+    operation.doubt.first_sent_at = sent.begun_at
+    add_doubt(operation, sent.key_id, step.now)
+    look_now(step)
+    return _add_attempts(step, sent, sent.attempts)
+
+
+def _hand_over_again(step: Step, given: Submitted, sent: Sent) -> None:
+    """Take what it adds: an earlier first send, more attempts, or the bytes that were missing."""
+    operation, request, doubt = step.operation, step.operation.request, step.operation.doubt
+    if operation.origin is not Origin.HANDED_OVER:
+        raise Refused(_OURS_ALREADY)
+    if len({sent.idempotency_key, request.idempotency_key} - {None}) > 1:
+        raise Refused(_OTHER_KEY)
+    if doubt.key_id not in (None, sent.key_id):
+        raise Refused(_OTHER_KEY_ID)
+    if operation.erased_at:
+        return
+    is_older = doubt.first_sent_at is None or sent.begun_at < doubt.first_sent_at
+    if is_older:
+        doubt.first_sent_at = sent.begun_at
+    news = [attempt for attempt in sent.attempts if attempt.mark not in given.known_attempts]
+    if news:
+        # The platform may have sent it again since, so what we have seen so far proves nothing.
+        if _undoes_our_close(operation, news):
+            step.move(State.CONFLICT, Cause.FOUND_AFTER_CLOSE)
+        if operation.state not in CLOSED:
+            add_doubt(operation, sent.key_id, step.now)
+        look_now(step, owed=1)
+        _add_attempts(step, sent, news)
+    is_better = request.body is None or (given.body_is_exact and not request.body_is_exact)
+    if brings_body := bool(given.body and is_better):
+        request.idempotency_key = sent.idempotency_key
+        _keep_body(step, given)
+    if is_older or news or brings_body:
+        step.record(Happening.HANDED_OVER, given.by)
+
+
+def _undoes_our_close(operation: Operation, attempts: Sequence[EarlierAttempt]) -> bool:
+    """We gave it up as never created, on a proof that did not know of these attempts."""
+    if operation.state not in GIVEN_BACK or operation.seen.acknowledged_at:
+        return False
+    proved_from = operation.doubt.quiet_from or operation.created_at
+    return any(
+        attempt.reply.verdict.acknowledges or (attempt.reply.doubtful and attempt.at > proved_from)
+        for attempt in attempts
+    )
+
+
+def _add_attempts(step: Step, sent: Sent, attempts: Sequence[EarlierAttempt]) -> str | None:
+    operation, schedule, cause = step.operation, step.operation.schedule, None
+    for attempt in sorted(attempts, key=lambda attempt: attempt.at):
+        reply, cause = attempt.reply, attempt.reply.cause
+        operation.lease.attempt_count += 1
+        step.effects.append(AttemptHandedOver(operation.lease.attempt_count, sent, attempt))
+        take_reply(step, reply)
+        if reply.retry_after_s is not None:
+            until = after(min(attempt.at, step.now), reply.retry_after_s)
+            schedule.not_before = max(until, schedule.not_before or until)
+        if reply.verdict.acknowledges:
+            acknowledge(step, sent.key_id, reply.objects[0] if reply.objects else None)
+    return cause
+
+
+# From the sweep, and from a reissue
+
+
+def watch(step: Step, given: Watched) -> None:
+    step.operation.request.idempotency_key = None
+    _register(step, Origin.WATCHED, State.UNDER_REVIEW, Cause.REVIEW, WORKER)
+    follow(step, given.objects)
+    step.operation.schedule.polls = _POLLS_TAKEN_AS_DONE
+    poll_later(step)
+
+
+def take_place(step: Step, given: Reissued) -> None:
+    """The first one's reserve went back to the customer, so a withdrawal waits for its own."""
+    operation = step.operation
+    operation.request.body, operation.request.body_is_exact = given.body, True
+    operation.predecessor_id, operation.schedule.urgent = given.predecessor_id, given.urgent
+    if operation.kind is Kind.WITHDRAWAL:
+        _register(step, Origin.REISSUED, State.AWAITING_RESERVE, Cause.RESERVE_NEEDED, given.by)
+        step.emit(RESERVE_REQUESTED)
+    else:
+        _register(step, Origin.REISSUED, State.SENDING, None, given.by)
+        start_sending(step, step.rules.max_attempts)
+
+
+# Its reserve
+
+
+def answer_reserve(step: Step, given: ReserveAnswered) -> None:
+    """Repeating an answer changes nothing. Raises Refused for one that comes too late."""
+    operation = step.operation
+    was_funded = operation.money.reserve_held_at is not None
+    if not _waits_for_reserve(operation):
+        if given.reserved and not was_funded:
+            raise Refused(_NOT_WANTED)
+        if not given.reserved and (was_funded or operation.origin is not Origin.REISSUED):
+            raise Refused(_ALREADY_FUNDED if was_funded else _NOT_WANTED)
+    elif given.reserved:
+        confirm_reserve(step, given.by)
+    elif operation.cancel.state is not CancelState.APPROVED:
+        _decline_reserve(step, given.by)
+
+
+def _waits_for_reserve(operation: Operation) -> bool:
+    if operation.state is State.AWAITING_RESERVE:
+        return operation.cancel.state is not CancelState.APPROVED
+    return operation.money.reserve_unconfirmed and operation.state not in CLOSED
+
+
+def confirm_reserve(step: Step, by: By) -> None:
+    operation = step.operation
+    if operation.money.reserve is Reserve.NONE:
+        step.hold_reserve()
+    operation.money.reserve_unconfirmed = False
+    step.record(Happening.RESERVE_CONFIRMED, by)
+    if operation.state is State.AWAITING_RESERVE:
+        step.move(State.SENDING, None)
+        start_sending(step, step.rules.max_attempts)
+
+
+def _decline_reserve(step: Step, by: By) -> None:
+    """It is cancelled like any other: at once if it was never sent, else only on proof."""
+    operation = step.operation
+    if operation.state is State.CONFLICT:
+        raise Refused(_ALREADY_FUNDED)
+    if operation.open_approval_id:
+        void_request(step, Cause.RESERVE_DECLINED)
+    operation.cause = Cause.RESERVE_DECLINED
+    approve_cancel(step, by)
+
+
+# From a backup
+
+
+def distrust(step: Step, given: Restored) -> None:
+    """A restored database has forgotten sends and cancels, so it trusts nothing that was open."""
+    operation, rules = step.operation, step.rules
+    void_request(step, Cause.RESTORED)
+    if operation.state in CLOSED:
+        return
+    # A worker of the lost database may have been sending it until a moment ago.
+    add_doubt(operation, given.key_id, after(step.now, rules.lease_s + rules.token_life_s))
+    if operation.lease.until:
+        expire(step, given.key_id)
+    # If it was first sent after the backup, its key is no older than the operation.
+    operation.doubt.first_sent_at = operation.doubt.first_sent_at or operation.created_at
+    operation.money.reserve_unconfirmed = (
+        operation.kind is Kind.WITHDRAWAL
+        and operation.origin is not Origin.WATCHED
+        and operation.seen.acknowledged_at is None
+    )
+    step.record(Happening.RESTORED, given.by)
+    if operation.state in (State.SENDING, State.AWAITING_RESERVE):
+        step.move(State.UNKNOWN, Cause.RESTORED)
+    look_now(step)

@@ -1,0 +1,133 @@
+"""Why an action is not safe for an operation as it stands."""
+
+from datetime import datetime
+
+from console.domain.refusals import Refusal, refusal
+from console.domain.rules import Rules
+from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, KeyState, Origin, State
+from console.domain.text import N_
+from console.lifecycle.absence import quiet_at
+from console.lifecycle.operation import Operation
+
+GATEWAY_MISSING = refusal("gateway_missing", N_("This gateway is no longer in the configuration."))
+OBSERVING = refusal(
+    "observe_mode", N_("This gateway is in observe mode: the console only reads from it.")
+)
+_CLOSED = refusal("closed", N_("It is already closed."))
+_IN_CONFLICT = refusal(
+    "conflict", N_("The gateway contradicts our record. Record the outcome to settle it.")
+)
+_NO_BODY = refusal("no_body", N_("The console does not hold the original request."))
+_UNFUNDED = refusal("unfunded", N_("It has not been sent: it is waiting for its reserve."))
+
+
+def refusal_to_retry(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    if operation.state in CLOSED:
+        return _CLOSED
+    if operation.state is State.CONFLICT:
+        return _IN_CONFLICT
+    if operation.state is State.AWAITING_RESERVE:
+        return _UNFUNDED
+    if operation.state is State.SENDING:
+        return refusal("sending", N_("It is already being sent."))
+    if operation.state is not State.UNKNOWN or operation.seen.acknowledged_at:
+        return refusal("acknowledged", N_("The gateway already has it; there is nothing to send."))
+    if operation.cancel.state.is_open:
+        return refusal("cancel_open", N_("A cancel is under way, so nothing is sent."))
+    return refusal_to_send(operation, rules, now)
+
+
+def refusal_to_send(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    """Why the stored bytes and key must not go out. The worker asks before every send."""
+    if operation.doubt.key_state is KeyState.REUSED:
+        return refusal("key_reused", N_("The gateway has seen this key with another request."))
+    if operation.doubt.key_state is KeyState.REFUSED:
+        return refusal(
+            "key_refused", N_("This key holds a refusal, which the gateway would only repeat.")
+        )
+    if operation.request.body is None:
+        return _NO_BODY
+    if not operation.request.body_is_exact:
+        return refusal(
+            "bytes_lost",
+            N_("It was handed over without its exact bytes, so the key would not match."),
+        )
+    if operation.doubt.first_sent_at and now >= rules.sends_end_at(operation.doubt.first_sent_at):
+        return refusal(
+            "key_expired",
+            N_("The key has expired: the gateway may have forgotten it, and would pay again."),
+        )
+    if operation.money.reserve_unconfirmed:
+        return refusal(
+            "reserve_unconfirmed",
+            N_("Since the restore, the platform has not confirmed that it holds the reserve."),
+        )
+    return None
+
+
+def refusal_to_cancel(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    if operation.state in CLOSED:
+        return _CLOSED
+    return _IN_CONFLICT if operation.state is State.CONFLICT else None
+
+
+def refusal_to_reissue(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    if operation.state is State.SUCCEEDED:
+        return refusal("paid", N_("It was paid. A reissue would pay it twice."))
+    if operation.state not in GIVEN_BACK:
+        return refusal("still_open", N_("It may still be paid, so a reissue could pay it twice."))
+    if operation.successor_id:
+        return refusal("reissued", N_("It has been reissued already."))
+    if operation.origin is Origin.WATCHED:
+        return refusal("watched", N_("The platform has not handed it over."))
+    if operation.request.body is None:
+        return _NO_BODY
+    if operation.doubt.refusal_code in rules.blocked_codes:
+        return refusal("blocked", N_("The gateway blocks this customer or destination."))
+    if (
+        operation.doubt.refusal_code in rules.uncorrectable_codes
+        or not operation.doubt.refusal_is_correctable
+    ):
+        return refusal(
+            "uncorrectable",
+            N_(
+                "The fault is in the amount or the destination, which a reissue cannot change. "
+                "The customer must ask anew."
+            ),
+        )
+    return None
+
+
+def refusal_to_record_outcome(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    if operation.state in CLOSED:
+        return _CLOSED
+    if operation.state is State.AWAITING_RESERVE:
+        return _UNFUNDED
+    if operation.state is State.SENDING:
+        return refusal("sending", N_("A send is due or in flight."))
+    quiet = quiet_at(operation, rules)
+    if quiet and now < quiet:
+        return refusal(
+            "quiet_period", N_("A request may still be on its way to the gateway."), quiet
+        )
+    return None
+
+
+def refusal_to_record_reserve(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
+    waiting = operation.state is State.AWAITING_RESERVE or operation.money.reserve_unconfirmed
+    if not waiting or operation.state in CLOSED:
+        return refusal("no_reserve_needed", N_("It is not waiting for a reserve."))
+    return None
+
+
+def refusal_of_outcome(operation: Operation, outcome: State) -> Refusal | None:
+    never_created = operation.doubt.refusal_code and operation.doubt.key_id is None
+    if never_created and operation.state is State.CONFLICT and operation.money.last_outcome is None:
+        return None  # what the gateway reports is another payment that has its external_id
+    said = operation.seen.gateway_state
+    if said in CLOSED and said is not outcome and not {said, outcome} <= UNPAID:
+        return refusal(
+            "contradicts_gateway",
+            N_("The gateway reports another final outcome. Ask it to correct its record first."),
+        )
+    return None

@@ -1,0 +1,230 @@
+"""Everything that can happen to an operation, and what the rules may know beside it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from random import Random
+
+from console.domain.actors import By
+from console.domain.history import Purpose, RequestStatus
+from console.domain.replies import GatewayObject, Payment, Reply
+from console.domain.rules import Rules
+from console.domain.states import Action, Kind, State, Task
+from console.lifecycle.operation import Operation
+
+
+@dataclass(frozen=True, slots=True)
+class OpenRequest:
+    """The request that waits for approval, or the approved outcome that waits for its look-up."""
+
+    id: str
+    action: Action
+    requester: str
+    # For a recorded outcome.
+    outcome: State | None = None
+    evidence: str | None = None
+    state: State | None = None  # the operation's, when it was asked for
+    seen: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    now: datetime
+    rules: Rules
+    random: Random
+    is_restored: bool = False  # the restore's hold: nothing is sent or given back
+    predecessors: Sequence[Operation] = ()  # the nearest first; given for claims and results
+    request: OpenRequest | None = None
+
+
+# Arrival
+
+# What tells one attempt from another when a hand-over is repeated: its time and its trace id.
+Mark = tuple[datetime, str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierAttempt:
+    at: datetime
+    reply: Reply  # from Gateway.read_recorded_reply, or INCONCLUSIVE with an `error`
+
+    @property
+    def mark(self) -> Mark:
+        return self.at, self.reply.trace_id
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """What a platform's own connector did with an operation before it gave up on it."""
+
+    idempotency_key: str | None  # may be missing only where the body is too
+    key_id: str
+    first_sent_at: datetime
+    attempts: Sequence[EarlierAttempt] = ()
+
+    @property
+    def begun_at(self) -> datetime:
+        return min([self.first_sent_at, *(attempt.at for attempt in self.attempts)])
+
+
+@dataclass(frozen=True, slots=True)
+class Submitted:
+    """The platform gives it to us, perhaps once more. With `sent`, it hands it over."""
+
+    by: By
+    payment: Payment
+    body: bytes | None
+    body_is_exact: bool = True
+    sent: Sent | None = None
+    known_attempts: Collection[Mark] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Watched:
+    """The sweep found it, and the platform has not given it to us."""
+
+    objects: Sequence[GatewayObject]
+
+
+@dataclass(frozen=True, slots=True)
+class Reissued:
+    """It takes the place of another."""
+
+    by: By
+    predecessor_id: str
+    body: bytes
+    urgent: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ReserveAnswered:
+    by: By
+    reserved: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    by: By
+    key_id: str  # what a worker of the lost database last sent with
+
+
+# The worker
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """Another operation that the gateway is known to have, looked up to test the look-up itself."""
+
+    id: str
+    external_id: str
+    gateway_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """A worker has room for its send, or else for its look-up or cancel."""
+
+    is_send: bool
+    controls: Sequence[Control] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedCall:
+    purpose: Purpose
+    # The operation that it asks about: this one, a control or a predecessor.
+    about_id: str
+    external_id: str
+    gateway_id: str | None
+    by_gateway_id: bool = False  # a look-up that fetches it
+    key: str | None = None  # of a send or a cancel
+
+
+@dataclass(frozen=True)
+class Claim:
+    operation_id: str
+    kind: Kind
+    number: int
+    task: Task
+    claimed_at: datetime
+    lease_until: datetime
+    first_attempt: int  # the calls are numbered from here
+    calls: tuple[PlannedCall, ...]
+    recording_id: str | None  # the approved outcome that this look-up is fresh for
+
+    def is_current(self, operation: Operation) -> bool:
+        return (operation.lease.claim, operation.lease.until) == (self.number, self.lease_until)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    claim: Claim
+    replies: tuple[Reply, ...]  # one for each call
+
+    def of(self, purpose: Purpose) -> list[tuple[PlannedCall, Reply]]:
+        pairs = zip(self.claim.calls, self.replies, strict=True)
+        return [(call, reply) for call, reply in pairs if call.purpose is purpose]
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseExpired:
+    key_id: str  # what its calls were to be made with
+
+
+@dataclass(frozen=True, slots=True)
+class Sighted:
+    """Seen outside its own claim: by the sweep, or in a look-up made for another operation."""
+
+    objects: Sequence[GatewayObject]
+
+
+@dataclass(frozen=True, slots=True)
+class Hinted:
+    """A webhook names it."""
+
+    look_at: datetime
+
+
+# People
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """The context's request has just been opened."""
+
+    by: By
+    urgent: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Acted:
+    """An action that its guard allows, and that has its approvals."""
+
+    action: Action
+    by: By
+    urgent: bool = True  # False in a bulk run
+    successor_id: str | None = None  # for a reissue
+
+
+@dataclass(frozen=True, slots=True)
+class RequestEnded:
+    """The open request will not be carried out."""
+
+    status: RequestStatus
+    actor: str | None
+
+
+Input = (
+    Submitted
+    | Watched
+    | Reissued
+    | ReserveAnswered
+    | Restored
+    | Due
+    | Result
+    | LeaseExpired
+    | Sighted
+    | Hinted
+    | Asked
+    | Acted
+    | RequestEnded
+)

@@ -1,0 +1,118 @@
+"""A worker's claim on an operation: taking it, its result, and a lease that ran out."""
+
+from datetime import datetime
+from typing import assert_never
+
+from console.domain.causes import Cause
+from console.domain.clock import after
+from console.domain.history import Purpose
+from console.domain.replies import Reply, Verdict
+from console.domain.rules import Rules
+from console.domain.states import Task
+from console.lifecycle.absence import account_may_differ, add_doubt, is_proof_due
+from console.lifecycle.cancelling import plan_cancel, settle_cancel
+from console.lifecycle.effects import AttemptsAbandoned
+from console.lifecycle.following import objects_of, take_sighting
+from console.lifecycle.inputs import Claim, Due, PlannedCall, Result
+from console.lifecycle.observing import plan_lookup, settle_lookup
+from console.lifecycle.operation import Operation
+from console.lifecycle.schedule import cancel_due_at, look_now, poll_later, stop_sending
+from console.lifecycle.sending import (
+    needs_precheck,
+    plan_precheck,
+    plan_send,
+    reason_not_to_send,
+    send_later,
+    settle_precheck,
+    settle_send,
+)
+from console.lifecycle.step import Step
+
+NO_REPLY = Reply(Verdict.INCONCLUSIVE, doubtful=True, cause=Cause.WORKER_DIED)
+
+
+def wants_controls(operation: Operation, rules: Rules, now: datetime, *, is_send: bool) -> bool:
+    return account_may_differ(operation, rules) if is_send else is_proof_due(operation, rules, now)
+
+
+def claim(step: Step, due: Due) -> None:
+    operation, now = step.operation, step.now
+    if not due.is_send:
+        operation.schedule.urgent = False
+        cancel_at = cancel_due_at(operation, step.rules)
+        if cancel_at and cancel_at <= now:
+            _lease(step, Task.CANCEL, plan_cancel(step))
+        else:
+            _lease(step, Task.LOOK, plan_lookup(step, due.controls))
+    elif cause := reason_not_to_send(step):
+        stop_sending(step, cause)
+    elif needs_precheck(operation, step.rules, now):
+        _lease(step, Task.PRECHECK, plan_precheck(step, due.controls))
+    else:
+        _lease(step, Task.SEND, plan_send(step))
+
+
+def _lease(step: Step, task: Task, calls: list[PlannedCall]) -> None:
+    operation, lease = step.operation, step.operation.lease
+    lease.claim += 1
+    lease.task, lease.until = task, after(step.now, step.rules.lease_s)
+    step.effects.append(
+        Claim(
+            operation_id=operation.id,
+            kind=operation.kind,
+            number=lease.claim,
+            task=task,
+            claimed_at=step.now,
+            lease_until=lease.until,
+            first_attempt=lease.attempt_count + 1,
+            calls=tuple(calls),
+            recording_id=operation.recording_id,
+        )
+    )
+    lease.attempt_count += len(calls)
+
+
+def settle(step: Step, result: Result) -> None:
+    if not result.claim.is_current(step.operation):
+        _keep_as_evidence(step, result)
+        return
+    step.operation.lease.task = step.operation.lease.until = None
+    match result.claim.task:
+        case Task.SEND:
+            settle_send(step, result.replies[0])
+        case Task.PRECHECK:
+            settle_precheck(step, result)
+        case Task.LOOK:
+            settle_lookup(step, result)
+        case Task.CANCEL:
+            settle_cancel(step, result.replies[0])
+        case unknown:
+            assert_never(unknown)
+
+
+def _keep_as_evidence(step: Step, result: Result) -> None:
+    """Its claim has passed, so it moves nothing; but what it saw can never be unseen."""
+    operation = step.operation
+    for call, reply in zip(result.claim.calls, result.replies, strict=True):
+        found = objects_of(reply, operation.external_id) if call.about_id == operation.id else []
+        is_send = call.purpose is Purpose.SEND
+        if is_send and reply.doubtful:
+            add_doubt(operation, step.rules.key_id, step.now)
+        if found or (is_send and reply.verdict.acknowledges):
+            take_sighting(step, found)
+    look_now(step)
+
+
+def expire(step: Step, key_id: str) -> None:
+    """Its worker has died or frozen."""
+    operation, lease = step.operation, step.operation.lease
+    task, until = lease.task, lease.until or step.now
+    lease.task = lease.until = None
+    step.effects.append(AttemptsAbandoned(until))
+    if task is Task.SEND:
+        # A frozen worker may wake with a bearer token that the gateway still honours.
+        add_doubt(operation, key_id, after(until, step.rules.token_life_s))
+        send_later(step, NO_REPLY)
+        poll_later(step)
+    elif task is not Task.PRECHECK:
+        look_now(step)

@@ -1,0 +1,65 @@
+"""Between an operation's row and the plain value that the lifecycle changes."""
+
+from dataclasses import fields
+from operator import attrgetter
+
+from console.lifecycle.operation import (
+    Cancel,
+    Doubt,
+    Lease,
+    Money,
+    Operation,
+    Request,
+    Schedule,
+    Seen,
+)
+from console.store.tables.operations import OperationRow
+
+_PARTS = {
+    "request": Request,
+    "money": Money,
+    "doubt": Doubt,
+    "seen": Seen,
+    "cancel": Cancel,
+    "schedule": Schedule,
+    "lease": Lease,
+}
+# Every other field has a column of its own name.
+_RENAMED = {
+    "doubt.key_id": "doubt_key_id",
+    "cancel.state": "cancel",
+    "cancel.at": "cancel_at",
+    "cancel.refusals": "refused_cancels",
+    "lease.until": "lease_until",
+    "lease.task": "errand",
+    "schedule.urgent": "hurried",
+    "schedule.prechecked_at": "cleared_at",
+    "schedule.prechecked_key_id": "cleared_key_id",
+}
+
+_OWN = [field.name for field in fields(Operation) if field.name not in _PARTS]
+_PATHS = {name: [f"{name}.{field.name}" for field in fields(part)] for name, part in _PARTS.items()}
+_COLUMN_OF = {name: name for name in _OWN} | {
+    path: _RENAMED.get(path, path.partition(".")[2]) for paths in _PATHS.values() for path in paths
+}
+_COLUMNS = list(_COLUMN_OF.values())
+_read_own, _read_row = attrgetter(*_OWN), attrgetter(*_COLUMNS)
+_read_operation = attrgetter(*_COLUMN_OF)
+_READ_PART = {
+    name: attrgetter(*map(_COLUMN_OF.__getitem__, paths)) for name, paths in _PATHS.items()
+}
+
+
+def operation_of(row: OperationRow) -> Operation:
+    parts = {name: part(*_READ_PART[name](row)) for name, part in _PARTS.items()}
+    return Operation(**dict(zip(_OWN, _read_own(row), strict=True)), **parts)
+
+
+def new_row(operation: Operation) -> OperationRow:
+    return OperationRow(**dict(zip(_COLUMNS, _read_operation(operation), strict=True)))
+
+
+def update_row(row: OperationRow, operation: Operation) -> None:
+    for column, old, new in zip(_COLUMNS, _read_row(row), _read_operation(operation), strict=True):
+        if new != old:
+            setattr(row, column, new)

@@ -1,0 +1,199 @@
+"""Giving an input to the lifecycle, and storing what comes of it in the same commit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import assert_never
+
+from sqlalchemy import update
+
+from console.approvals.requests import close_request
+from console.domain.history import Purpose, RequestStatus
+from console.domain.keys import cancel_key_for, key_for
+from console.domain.masking import mask_text
+from console.domain.replies import Payment
+from console.domain.rules import UNCONFIGURED
+from console.domain.states import Action, Kind, State
+from console.gateway import Gateway
+from console.gateway.verdicts import read_trace_id
+from console.lifecycle import effects
+from console.lifecycle.apply import apply
+from console.lifecycle.arrival import describe_customer
+from console.lifecycle.effects import Effect
+from console.lifecycle.inputs import Asked, Claim, Context, Input, OpenRequest, Sighted
+from console.lifecycle.leases import NO_REPLY
+from console.lifecycle.operation import Operation, Request
+from console.store.attempts import ending
+from console.store.operation_rows import new_row, operation_of, update_row
+from console.store.tables.approvals import ApprovalRequest, Subject
+from console.store.tables.history import Attempt, Change, Event
+from console.store.tables.operations import OperationRow
+from console.store.terms import index, index_request
+from console.store.transaction import Transaction
+from console.tracking.holds import granted_rules, is_restored
+
+
+def create(
+    tx: Transaction,
+    gateway: Gateway,
+    kind: Kind,
+    payment: Payment,
+    given: Input,
+    *,
+    deadline: datetime,
+    shared_id: bool,
+) -> OperationRow:
+    """`shared_id`: an operation of the other kind has this external_id too."""
+    key = key_for(
+        kind, payment.external_id, is_valid=gateway.profile.is_valid_key, shared=shared_id
+    )
+    call = gateway.create(kind, b"", key)
+    request = Request(key, cancel_key_for(key), call.method, call.path)
+    describe_customer(request, payment)
+    operation = Operation(
+        id=tx.new_id("op"),
+        gateway=gateway.name,
+        kind=kind,
+        external_id=payment.external_id,
+        amount_minor=payment.amount_minor,
+        currency=payment.currency,
+        created_at=tx.now,
+        deadline=deadline,
+        changed_at=tx.now,
+        request=request,
+    )
+    made = apply(operation, given, _context(tx, gateway, None))
+    row = new_row(operation)
+    tx.add(row)
+    _store(tx, gateway, row, made)
+    return row
+
+
+def change(
+    tx: Transaction,
+    gateway: Gateway | None,
+    row: OperationRow,
+    given: Input,
+    predecessors: Sequence[Operation] = (),
+) -> list[Effect]:
+    """`gateway` is None for one that has left the configuration."""
+    opened_id = given.by.approval_id if isinstance(given, Asked) else None
+    request_id = opened_id or row.open_approval_id or row.recording_id
+    operation = operation_of(row)
+    made = apply(operation, given, _context(tx, gateway, request_id, predecessors))
+    update_row(row, operation)
+    _store(tx, gateway, row, made)
+    return made
+
+
+def _context(
+    tx: Transaction,
+    gateway: Gateway | None,
+    request_id: str | None,
+    predecessors: Sequence[Operation] = (),
+) -> Context:
+    return Context(
+        now=tx.now,
+        rules=granted_rules(tx, gateway) if gateway else UNCONFIGURED,
+        random=tx.random,
+        is_restored=is_restored(tx),
+        predecessors=predecessors,
+        request=_open_request(tx.get_one(ApprovalRequest, request_id)) if request_id else None,
+    )
+
+
+def _open_request(request: ApprovalRequest) -> OpenRequest:
+    opened, details = (
+        OpenRequest(request.id, Action(request.action), request.requester),
+        request.details,
+    )
+    if opened.action is not Action.RECORD_OUTCOME:
+        return opened
+    return replace(
+        opened,
+        outcome=State(details["outcome"]),
+        evidence=details["evidence"],
+        state=State(details["state"]),
+        seen=details["seen"],
+    )
+
+
+def _store(
+    tx: Transaction, gateway: Gateway | None, row: OperationRow, made: Sequence[Effect]
+) -> None:
+    for effect in made:
+        match effect:
+            case effects.HistoryRow():
+                _add_history(tx, row, effect)
+            case effects.FeedEvent():
+                ids = {"sequence": tx.next_in(Event.sequence), "id": tx.new_id("evt")}
+                tx.append(Event, **ids, created_at=tx.now, operation_id=row.id, **vars(effect))
+            case effects.SearchTerm():
+                index(tx, row.id, effect.text)
+            case effects.RequestDescribed():
+                index_request(tx, row)
+            case Claim():
+                pass  # its attempts are written with the requests that the caller builds
+            case effects.AttemptHandedOver():
+                _add_earlier_attempt(tx, gateway, row, effect)
+            case effects.AttemptsAbandoned():
+                _abandon_attempts(tx, row, effect.at)
+            case effects.RequestVoided():
+                request = tx.get_one(ApprovalRequest, effect.request_id)
+                if request.subject is Subject.OPERATION:  # a bulk request outlives any one item
+                    close_request(tx, request, RequestStatus.VOID, void_code=effect.code)
+            case effects.PredecessorSighted():
+                earlier = tx.get_one(OperationRow, effect.operation_id)
+                change(tx, gateway, earlier, Sighted(effect.objects))
+            case _:
+                assert_never(effect)
+
+
+def _add_history(tx: Transaction, row: OperationRow, entry: effects.HistoryRow) -> None:
+    by = entry.by
+    tx.append(
+        Change,
+        operation_id=row.id,
+        version=entry.version,
+        at=tx.now,
+        happening=entry.happening,
+        state=entry.state,
+        cause=entry.cause,
+        actor=by.actor,
+        approval_id=by.approval_id,
+        remark=mask_text(by.remark, row.personal_values) if by.remark else None,
+    )
+
+
+def _add_earlier_attempt(
+    tx: Transaction, gateway: Gateway | None, row: OperationRow, earlier: effects.AttemptHandedOver
+) -> None:
+    sent, at, reply = earlier.sent, earlier.attempt.at, earlier.attempt.reply
+    tx.append(
+        Attempt,
+        operation_id=row.id,
+        number=earlier.number,
+        purpose=Purpose.SEND,
+        handed_over=True,
+        method=row.method,
+        path=row.path,
+        idempotency_key=sent.idempotency_key,
+        key_id=sent.key_id,
+        started_at=at,
+        **ending(reply, row.external_id, at) | {"duration_ms": None},
+    )
+    in_header = read_trace_id(gateway.profile, reply.headers) if gateway else None
+    for trace_id in {reply.trace_id, in_header}:
+        index(tx, row.id, trace_id, earlier.number)
+
+
+def _abandon_attempts(tx: Transaction, row: OperationRow, at: datetime) -> None:
+    unanswered = update(Attempt).where(Attempt.operation_id == row.id, Attempt.verdict.is_(None))
+    tx.connection().execute(
+        unanswered.values(
+            ended_at=at,
+            verdict=NO_REPLY.verdict,
+            cause=NO_REPLY.cause,
+            doubtful=Attempt.purpose.in_((Purpose.SEND, Purpose.CANCEL)),
+        )
+    )
