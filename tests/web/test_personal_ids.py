@@ -11,7 +11,7 @@ from tests.support.web import app_of, signed_in
 from tests.support.world import CPF
 
 NO_OPERATIONS = ("/api/", "/admin/", "/account", "/login", "/static/", "/metrics")
-NOT_MASKED_YET = ("audit", "incidents", "period", "approvals.csv")
+NOT_MASKED_YET = ("incidents", "period", "approvals.csv")
 
 
 def addresses(world, things):
