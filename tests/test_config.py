@@ -1,4 +1,5 @@
 import re
+import secrets
 import shutil
 import typing
 from pathlib import Path
@@ -96,6 +97,21 @@ def test_bad_configuration_names_the_key_and_echoes_no_secret(load, content, nam
 )
 def test_a_weak_or_placeholder_key_is_refused(load, key):
     assert "secret_key: must be" in complaint(load, f'secret_key = "{key}"')
+
+
+def test_the_witness_is_kept_apart_from_the_database(monkeypatch, tmp_path):
+    def default():
+        return Settings(secret_key=secrets.token_hex(32)).witness_dir
+
+    service = tmp_path / "payops-witness"
+    monkeypatch.setattr("console.config.settings._SERVICE_WITNESS_DIR", service)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_STATE_HOME")
+    assert default() == tmp_path / ".local/state/payops"
+    service.mkdir()
+    assert default() == service
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    assert default() == tmp_path / "payops"
 
 
 def test_a_key_that_repeats_itself_serves_only_a_trial_on_loopback_or_to_rotate_away_from(load):

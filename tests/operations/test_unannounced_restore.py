@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -211,8 +212,8 @@ def test_heartbeats_in_the_copy_do_not_hide_the_loss(world, copies, other_proces
     copies.put_back()
 
     unaware = other_process(world, "elsewhere")
-    for _ in range(50):
-        beat(unaware, "other")
+    for number in range(50):
+        beat(unaware, f"worker {number}")
     assert not holds(world)
 
     assert_held_and_never_paid(world, waiting)
@@ -453,6 +454,24 @@ def test_a_failover_holds_only_if_it_lost_something(cluster):
     cluster.replicate()
     cancel_and_release(world, waiting)
     cluster.fail_over()
+    assert_held_and_never_paid(world, waiting)
+
+
+def test_a_snapshot_of_the_data_folder_is_noticed(cluster):
+    world, server = cluster.world, cluster.primary
+    waiting = world.submit()
+    data, snapshot = server.folder / "data", server.folder / "snapshot"
+    server.stop()
+    subprocess.run(["cp", "-a", data, snapshot], check=True)
+    server.start()
+    cancel_and_release(world, waiting)
+
+    server.stop()
+    shutil.rmtree(data)
+    snapshot.rename(data)
+    server.start()
+    world.restart()
+
     assert_held_and_never_paid(world, waiting)
 
 
