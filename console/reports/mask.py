@@ -1,12 +1,17 @@
 """Masking for whatever is shown about one operation."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
+
+from stdnum.br.cpf import is_valid
 
 from console.domain.masking import mask_body, mask_json, mask_text, mask_value
 from console.domain.personal_data import known_spans
 from console.gateway import Gateway
 from console.store.tables.operations import OperationRow
+
+_CPF = re.compile(r"(?:(?<=cpf)|(?<![0-9a-z]))\d{3}\.?\d{3}\.?\d{3}-?\d\d(?![0-9a-z])", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +32,10 @@ class Mask:
 
     def identifier(self, text: str | None) -> str | None:
         """An id may look like a CPF by chance, so it is masked only if it holds the customer's."""
+        if (
+            text and not self.known
+        ):  # erased, or never told: only the check digits are left to go by
+            return _CPF.sub(lambda cpf: mask_value(cpf[0]) if is_valid(cpf[0]) else cpf[0], text)
         return self.text(text) if text and any(known_spans(text, self.known)) else text
 
     def json(self, value: Any) -> Any:

@@ -2,16 +2,17 @@
 
 import pytest
 
+from console.domain.actors import SYSTEM
 from console.domain.replies import Reply, Verdict
 from console.operations.bulk import runs
 from console.operations.bulk.preview import preview
 from console.operations.handover import EarlierAttempt
+from console.operations.retention import erase
 from tests.support.personal_data import PUNCTUATED_CPF
 from tests.support.web import app_of, signed_in
 from tests.support.world import CPF
 
 NO_OPERATIONS = ("/api/", "/admin/", "/account", "/login", "/static/", "/metrics")
-NOT_MASKED_YET = ("incidents", "period", "approvals.csv")
 
 
 def addresses(world, things):
@@ -47,7 +48,6 @@ def test_no_page_or_export_shows_a_cpf_that_is_inside_an_id(world, both_profiles
         address: client.get(address, buffered=True)
         for address in addresses(world, things | {"run_id": [run.id]})
     }
-    pages = {at: page for at, page in pages.items() if not any(map(at.count, NOT_MASKED_YET))}
     pages["search"] = client.submit("/search", q=f"{review.external_id}\n{failed.external_id}")
     assert {page.status_code for at, page in pages.items() if at != "/readyz"} == {200}
     assert [at for at, page in pages.items() if CPF in page.text or cpf in page.text] == []
@@ -55,3 +55,15 @@ def test_no_page_or_export_shows_a_cpf_that_is_inside_an_id(world, both_profiles
         assert review.external_id.replace(cpf, "***.456.789-**") in pages[address].text
     revealed = client.submit(f"/operations/{review.id}/reveal", reason="For the gateway's ticket.")
     assert review.external_id in revealed.text
+
+
+def test_an_erased_customers_cpf_stays_masked_in_the_id_that_is_kept(world):
+    operation = world.paid(external_id=f"wdr_{CPF}_20260302001")
+    world.clock.advance(91 * 86_400)
+    world.work()
+    erase(world.runtime, SYSTEM, 90, dry_run=False)
+    assert world.get(operation).erased_at
+    client = signed_in(world, world.person("viewer"))
+    for address in ("/?tab=all", "/export/operations.csv?tab=all", f"/operations/{operation.id}"):
+        page = client.get(address).text
+        assert (CPF in page, "wdr_***.456.789-**_20260302001" in page) == (False, True)

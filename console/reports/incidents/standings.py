@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Integer, Row, false, func, literal_column, select, text, true, union_all
 
 from console.domain.states import Kind, State, Urgency
+from console.reports.mask import Mask
 from console.reports.period.reserves import Total
 from console.reports.queue.selection import (
     NO_CAUSE,
@@ -144,13 +145,16 @@ def _add_samples(reading: Reading, standing: Standing) -> None:
         chosen = QueueFilter(group.tab, standing.name, cause=group.cause or NO_CAUSE)
         first = (
             select(literal_column(str(place), Integer).label("place"), OperationRow.trace_id)
+            .add_columns(OperationRow.destination, OperationRow.customer_document)
             .where(*conditions(chosen, reading.now), OperationRow.deadline >= group.first_deadline)
             .order_by(*ordering(group.tab))
             .limit(min(group.total.count, _SAMPLED_FROM))
         )
         samples.append(select(first.subquery()))
     for start in range(0, len(samples), _GROUPS_A_QUERY):
-        for place, trace_id in reading.execute(union_all(*samples[start:][:_GROUPS_A_QUERY])):
+        rows = reading.execute(union_all(*samples[start:][:_GROUPS_A_QUERY]))
+        for place, whole, *personal in rows:
+            trace_id = Mask(tuple(filter(None, personal))).identifier(whole)
             trace_ids = standing.groups[place].trace_ids
             if trace_id and trace_id not in trace_ids and len(trace_ids) < _SAMPLES:
                 trace_ids.append(trace_id)

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import defer
 
 from console.domain.masking import mask_text
+from console.reports.mask import Mask
 from console.store.tables.approvals import Approval, ApprovalRequest
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
@@ -58,5 +59,6 @@ def requests_after(
         known = list(filter(None, personal))
         texts = (request.reason, request.details.get("evidence"), request.closing_reason)
         masked = (mask_text(text or "", known) for text in texts)
-        found.append(Decided(request, external_id, given[request.id], *masked))
+        shown_id = Mask(tuple(known)).identifier(external_id)
+        found.append(Decided(request, shown_id, given[request.id], *masked))
     return found
