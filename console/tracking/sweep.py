@@ -30,6 +30,8 @@ _FAILURES_PER_CURSOR = 5
 # A list that ignores its filter is read whole each round, so its rounds come seldom.
 _UNFILTERED_REST_PER_PAGE_S = 10
 _MAX_REREAD_S = 90 * 86_400
+# How late the next whole pass may be, before polls stop relying on the sweep.
+_GRACE_S = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,7 @@ def _change_key(tx: Transaction, sweep: Sweep, key_id: str) -> None:
     sweep.first_key_watermark = sweep.first_key_watermark or sweep.watermark
     reread_from = max(sweep.first_key_watermark, after(tx.now, -_MAX_REREAD_S))
     sweep.key_id, sweep.watermark = key_id, min(sweep.watermark, reread_from)
+    _distrust(tx, sweep)
     _restart_pass(sweep)
     sweep.pass_began_at, sweep.restarted = None, False
 
@@ -181,12 +184,24 @@ def _end_pass(
         sweep.passes_given_up += 1
     elif claim.since and sweep.pass_began_at:
         sweep.watermark = sweep.pass_began_at
+    if claim.since and (problem or sweep.unfiltered):
+        _distrust(tx, sweep)
+    elif claim.since:
+        # A sweep that rests for longer than a poll would is no stand-in for polls.
+        rest_s = gateway.settings.sweep_interval_s
+        if rest_s <= max(gateway.rules.poll_max_s, _GRACE_S):
+            sweep.trusted_until = after(tx.now, rest_s + _GRACE_S)
     _restart_pass(sweep)
     sweep.pass_began_at, sweep.restarted, sweep.failures = None, False, 0
     if claim.status:
         sweep.pass_number += 1
     else:
         _end_round(tx, gateway, sweep)
+
+
+def _distrust(tx: Transaction, sweep: Sweep) -> None:
+    """The lane's next turn brings back the polls that relied on it."""
+    sweep.trusted_until = sweep.trusted_until and tx.now
 
 
 def _end_round(tx: Transaction, gateway: Gateway, sweep: Sweep) -> None:

@@ -12,6 +12,7 @@ from console.store.transaction import Transaction
 from console.tracking.breaker import count_send, health_of
 from console.tracking.calls import Job
 from console.tracking.claims import EXPIRED, claim, expire_leases, settle
+from console.tracking.coverage import lapsed_sweeps, resume_polls
 from console.tracking.due import due_now
 from console.tracking.tallies import tally
 
@@ -29,7 +30,11 @@ def has_work(store: Store, gateway: Gateway) -> bool:
     """Asked without the writer's lock, so an idle worker holds nobody up."""
     with store.read() as reading:
         values = {"gateway": gateway.name, "now": reading.now}
-        return bool(due_now(reading, gateway, 1) or reading.scalar(_ANY_EXPIRED, values))
+        return bool(
+            due_now(reading, gateway, 1)
+            or reading.scalar(_ANY_EXPIRED, values)
+            or lapsed_sweeps(reading, gateway)
+        )
 
 
 def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Job]:
@@ -37,7 +42,8 @@ def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Job]:
         health = health_of(tx, gateway.name)
         health.key_id = gateway.rules.key_id
         health.token_life_s = max(health.token_life_s, turn.token_life_s)
-        # First, so that a result that outran its lease is late whether or not anybody noticed.
+        resume_polls(tx, gateway)
+        # Before the results, so that one that outran its lease is late even if nobody noticed.
         expire_leases(tx, gateway)
         if turn.results:
             _settle(tx, gateway, health, turn.results)

@@ -24,6 +24,7 @@ class Sweep(Base):
     first_key_watermark: Mapped[datetime | None]  # where it stood when the key id first changed
     failures: Mapped[int]  # calls in a row that brought no page
     passes_given_up: Mapped[int]  # ever
+    trusted_until: Mapped[datetime | None]  # None once the polls that relied on it are back
 
     round_pages: Mapped[int]
     unfiltered: Mapped[bool]  # in this round, a list has ignored its filter
