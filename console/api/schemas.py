@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
 from console.domain.reserves import LEDGER_CORRECTION, Reserve
-from console.domain.states import Kind, State
+from console.domain.states import Kind, Origin, State
 from console.domain.typed_text import MAX_TEXT_LENGTH
 from console.operations.envelope import Form
 
@@ -64,8 +64,17 @@ class Operation(_Closed):
     idempotency_key: str | None
     state: State
     reserve: Reserve
-    amount_minor: int = Field(description="In centavos.")
+    amount_minor: int = Field(description="What was asked for, in centavos or the like.")
+    paid_minor: int | None = Field(description="What the gateway paid or received.")
+    returned_minor: int = Field(description="How much of that has come back.")
+    net_minor: int = Field(
+        description="Its whole effect on the customer's balance: paid less returned, positive "
+        "for a deposit and negative for a withdrawal. 0 until it is paid."
+    )
     currency: str
+    origin: Origin
+    end_to_end_id: str | None
+    paid_at: datetime | None = Field(description="Where the gateway says when.")
     gateway_status: str | None
     predecessor_id: str | None = Field(description="The operation that this one reissues.")
     successor_id: str | None

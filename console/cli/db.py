@@ -10,6 +10,7 @@ from console.cli.context import operator, runtime
 from console.cli.restoring import backup, restore, restored
 from console.config import load_settings
 from console.operations import retention
+from console.operations.upgrade import upgrade_database
 from console.runtime import open_store
 from console.store import schema
 from console.store.rotation import rotate
@@ -23,8 +24,9 @@ def command() -> None:
 @command.command()
 def upgrade() -> None:
     """Create the database, or migrate it to this release."""
-    with closing(open_store(load_settings())) as store:
-        schema.upgrade(store)
+    settings = load_settings()
+    with closing(open_store(settings)) as store:
+        upgrade_database(store, settings.open_gateways())
     click.echo(f"The database is at schema {schema.revisions()[-1]}.")
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import URL
 from console.cli.context import operator
 from console.config import Settings, load_settings
 from console.operations.restore import Restored, mark_restored
+from console.operations.upgrade import upgrade_database
 from console.runtime import open_runtime, open_store
 from console.store import backup as files
 from console.store import schema
@@ -70,7 +71,7 @@ def _distrust(settings: Settings, name: str) -> Restored:
     with closing(open_store(settings)) as store:
         if schema.current_revision(store) is None:
             raise click.ClickException(f"{name} holds none of the console's tables.")
-        schema.upgrade(store)
+        upgrade_database(store, settings.open_gateways())
     runtime = open_runtime(settings)
     with closing(runtime.store):
         return mark_restored(runtime, operator())

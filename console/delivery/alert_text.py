@@ -12,6 +12,7 @@ _HEADINGS = {
     Topic.RESTORE: "The database was restored: nothing is sent or released until finance resumes",
     Topic.CORRECTION: "Ledger corrections, where the platform's books need mending",
     Topic.CONFLICT: "New conflicts, where the gateway contradicts our record",
+    Topic.CANCEL_REFUSED: "Cancels turned down for a fault on our side, which may still be paid",
     Topic.BREAKER: "The breaker opened and held sends",
     Topic.BALANCE_HOLD: "Withdrawals were put on hold until finance tops the balance up",
     Topic.LOW_BALANCE: "Refused because our balance at the gateway is low",

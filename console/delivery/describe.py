@@ -1,5 +1,6 @@
 """An operation and an event as the platform sees them. Write them with `strict_json.dumps`."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Select, select
@@ -7,6 +8,7 @@ from sqlalchemy.orm import load_only
 
 from console.config import Settings
 from console.domain import strict_json
+from console.domain.reserves import net_minor
 from console.domain.text import InvalidInput
 from console.store.tables.history import Event
 from console.store.tables.operations import OperationRow
@@ -20,7 +22,7 @@ def describe_event(settings: Settings, event: Event, operation: OperationRow) ->
     return {
         "id": event.id,
         "type": event.type,
-        "created_at": event.created_at.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "created_at": _time(event.created_at),
         "operation": _operation_as_of(settings, operation, event),
     }
 
@@ -34,6 +36,9 @@ def events_with_operations() -> Select[Event, OperationRow]:
         OperationRow.idempotency_key,
         OperationRow.amount_minor,
         OperationRow.currency,
+        OperationRow.origin,
+        OperationRow.end_to_end_id,
+        OperationRow.paid_at,
         OperationRow.predecessor_id,
         raiseload=True,
     )
@@ -45,6 +50,7 @@ def events_with_operations() -> Select[Event, OperationRow]:
 def _operation_as_of(
     settings: Settings, operation: OperationRow, moment: OperationRow | Event
 ) -> dict[str, Any]:
+    is_paid = moment.paid_minor is not None
     return {
         "id": operation.id,
         "gateway": operation.gateway,
@@ -54,7 +60,13 @@ def _operation_as_of(
         "state": moment.state.value,
         "reserve": moment.reserve.value,
         "amount_minor": operation.amount_minor,
+        "paid_minor": moment.paid_minor,
+        "returned_minor": moment.returned_minor,
+        "net_minor": net_minor(operation.kind, moment.paid_minor, moment.returned_minor),
         "currency": operation.currency,
+        "origin": operation.origin.value,
+        "end_to_end_id": operation.end_to_end_id if is_paid or moment is operation else None,
+        "paid_at": _time(operation.paid_at) if is_paid and operation.paid_at else None,
         "gateway_status": moment.gateway_status,
         "predecessor_id": operation.predecessor_id,
         "successor_id": moment.successor_id,
@@ -63,6 +75,10 @@ def _operation_as_of(
         "object": _parsed(moment.gateway_object),
         "problem": _parsed(moment.problem),
     }
+
+
+def _time(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def _parsed(raw: bytes | None) -> Any:

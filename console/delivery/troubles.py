@@ -42,6 +42,9 @@ def standing_troubles(reading: Reading) -> Iterator[Trouble]:
     ):
         for urgency, operation_id, gateway, amount_minor in reading.execute(queued.where(where)):
             yield Trouble(_TOPICS[urgency], operation_id, gateway, amount_minor)
+    refused = select(OperationRow.id, OperationRow.gateway, OperationRow.amount_minor)
+    for row in reading.execute(refused.where(OperationRow.cancel_obstacle.is_not(None))):
+        yield Trouble(Topic.CANCEL_REFUSED, *row)
     tripped = select(GatewayHealth).where(GatewayHealth.breaker != Breaker.CLOSED)
     for health in reading.scalars(tripped):
         yield Trouble(Topic.BREAKER, _outage(health), health.gateway)

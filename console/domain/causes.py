@@ -22,6 +22,8 @@ class Cause(StrEnum):
     # Why we stopped sending.
     HANDED_OVER = "handed_over"
     KEY_EXPIRED = "key_expired"
+    SENT_ONCE = "sent_once"
+    LOOKUP_LAGS = "lookup_lags"
     ACCOUNT_UNPROVED = "account_unproved"
     PREDECESSOR_LIVE = "predecessor_live"
     RESTORED = "restored"
@@ -33,6 +35,8 @@ class Cause(StrEnum):
     AMOUNT_MISMATCH = "amount_mismatch"
     CURRENCY_MISMATCH = "currency_mismatch"
     DESTINATION_MISMATCH = "destination_mismatch"
+    CUSTOMER_MISMATCH = "customer_mismatch"
+    RETURN_UNCLEAR = "return_unclear"
     EXTERNAL_ID_MISMATCH = "external_id_mismatch"
     TWO_OBJECTS = "two_objects"
     OUTCOME_CHANGED = "outcome_changed"

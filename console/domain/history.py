@@ -19,6 +19,8 @@ class Happening(StrEnum):
     CANCEL_ASKED = "cancel_asked"
     CANCEL_APPROVED = "cancel_approved"
     CANCEL_TOO_LATE = "cancel_too_late"
+    CANCEL_REFUSED = "cancel_refused"  # and not as too late, so it stays open
+    PART_RETURNED = "part_returned"
     REISSUE_ASKED = "reissue_asked"
     REISSUED = "reissued"
     OUTCOME_ASKED = "outcome_asked"

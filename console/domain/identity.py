@@ -5,6 +5,7 @@ import re
 from stdnum.br import cnpj, cpf
 
 _NUMBER = re.compile(r"[\d\s()+./-]+")
+_MOBILE_WITH_COUNTRY = re.compile(r"55[1-9]{2}9\d{8}")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _CPF_DIGITS, _CNPJ_DIGITS = 11, 14
 
@@ -33,7 +34,15 @@ def document_spellings(text: str) -> list[str]:
 
 
 def same_document(ours: str, theirs: str) -> bool:
-    return squeeze(ours).lstrip("0") == squeeze(theirs).lstrip("0")
+    """One that the gateway has partly hidden, as in ***.456.789-**, says nothing against ours."""
+    is_hidden = "*" in theirs or "xx" in theirs.lower()
+    return is_hidden or squeeze(ours).lstrip("0") == squeeze(theirs).lstrip("0")
+
+
+def same_reference(ours: str, theirs: str) -> bool:
+    """A customer's id may come back in another case, or as a number without its zeros."""
+    ours, theirs = ours.strip().casefold(), theirs.strip().casefold()
+    return ours == theirs or (theirs.isdigit() and ours.lstrip("0") == theirs)
 
 
 def same_pix_key(ours: str, theirs: str) -> bool:
@@ -46,7 +55,7 @@ def _pix_key(text: str) -> str:
     if not _NUMBER.fullmatch(text):
         return text if "@" in text else squeeze(text)
     digits = squeeze(text)
-    if "+" in text:
+    if "+" in text or _MOBILE_WITH_COUNTRY.fullmatch(text):
         return f"+{digits}"
     document = whole_document(digits)
     if "(" not in text and (cpf.is_valid(document) or cnpj.is_valid(document)):

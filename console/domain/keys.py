@@ -1,10 +1,13 @@
 """Idempotency keys. An external_id is unique per kind; a key must be unique per gateway."""
 
 import hashlib
+import uuid
 from collections.abc import Callable
 
 from console.domain.states import Kind
 
+# Changing this would let a restored database pay a reissue twice.
+_SUCCESSORS = uuid.UUID("6f0c8a52-3d1e-4b79-9a44-5c2e7d81b0f3")
 _CANCEL = "cnl_"
 # An external_id that starts like one of our own keys could collide with it.
 _OURS = (_CANCEL, *(f"{kind}:" for kind in Kind))
@@ -27,3 +30,9 @@ def cancel_key_in_round(cancel_key: str, refused_cancels: int) -> str:
     if not refused_cancels:
         return cancel_key
     return f"{_CANCEL}{_CANCEL}{refused_cancels}:{cancel_key.removeprefix(_CANCEL)}"
+
+
+def successor_external_id(kind: Kind, external_id: str) -> str:
+    """Derived, not drawn: a reissue that a restore forgot is then the same payment again."""
+    prefix = "dep" if kind is Kind.DEPOSIT else "wdr"
+    return f"{prefix}_{uuid.uuid5(_SUCCESSORS, f'{kind}:{external_id}')}"

@@ -6,6 +6,7 @@ from enum import StrEnum
 from console.domain.states import UNPAID, Kind, State
 
 RESERVE_REQUESTED = "reserve.requested"
+RESERVE_CAPTURED = "reserve.captured"
 LEDGER_CORRECTION = "ledger.correction"
 
 
@@ -23,9 +24,15 @@ class Entry:
     reserve: Reserve  # once the event has been applied
 
 
-_CAPTURE = Entry("reserve.captured", Reserve.CAPTURED)
+_CAPTURE = Entry(RESERVE_CAPTURED, Reserve.CAPTURED)
 _RELEASE = Entry("reserve.released", Reserve.RELEASED)
 _REFUND = Entry("reserve.refunded", Reserve.REFUNDED)
+
+
+def net_minor(kind: Kind, paid_minor: int | None, returned_minor: int) -> int:
+    """An operation's whole effect on the customer's balance."""
+    kept = (paid_minor or 0) - returned_minor
+    return kept if kind is Kind.DEPOSIT else -kept
 
 
 def entries_for(

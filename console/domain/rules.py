@@ -8,6 +8,7 @@ from console.domain.clock import after
 
 # Time for a claim to reach the wire and its result to reach the database.
 LEASE_MARGIN_S = 5.0
+_DATE_PRECISION_S, _MOST_CLOCK_SKEW_S = 5.0, 300.0
 
 
 class Repeat(StrEnum):
@@ -44,6 +45,11 @@ class Guarantees:
     absence: Absence = Absence.PROVABLE
     tells_duplicates: bool = False  # a duplicate can be told from any other refusal
 
+    @property
+    def allows_resend(self) -> bool:
+        can_look_first = self.repeat is Repeat.LOOK_FIRST and self.find is not Find.NONE
+        return self.repeat is Repeat.SAFE or can_look_first
+
 
 @dataclass(frozen=True, slots=True)
 class Rules:
@@ -58,6 +64,7 @@ class Rules:
     key_retention_s: float
     guarantees: Guarantees
     token_life_s: float = 0  # how long a credential in a frozen worker's hands stays usable
+    lookup_lag_s: float = 0  # how long a look-up may miss a new payment
     max_in_flight: int = 32
     observe: bool = False
     known_statuses: frozenset[str] = frozenset()
@@ -70,12 +77,20 @@ class Rules:
     def lease_s(self) -> float:
         return self.timeout_s + LEASE_MARGIN_S
 
+    @property
+    def clock_tolerance_s(self) -> float:
+        """The share of the quiet period that is set aside for clocks that differ."""
+        return max(_DATE_PRECISION_S, min(_MOST_CLOCK_SKEW_S, self.quiet_period_s / 3))
+
     def key_expires_at(self, first_sent_at: datetime) -> datetime:
         return after(first_sent_at, self.key_retention_s)
 
     def sends_end_at(self, first_sent_at: datetime) -> datetime:
         """A send may arrive late, and must still find the gateway remembering its key."""
-        return after(first_sent_at, self.key_retention_s - self.quiet_period_s - self.token_life_s)
+        usable_s = self.key_retention_s - self.quiet_period_s
+        # The token's life bounds a worker that froze just as it sent. A token that outlives the
+        # key bounds nothing, and must not end all resends.
+        return after(first_sent_at, usable_s - min(self.token_life_s, max(0, usable_s / 2)))
 
 
 # For a gateway that has left the configuration: nothing is sent, and nothing is taken for granted.

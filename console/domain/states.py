@@ -73,6 +73,8 @@ class Proof(StrEnum):
     PROVED = "proved"
     ACKNOWLEDGED = "acknowledged"
     SEND_POSSIBLE = "send_possible"
+    UNPROVABLE = "unprovable"
+    CLOCKS_DIFFER = "clocks_differ"
     TOO_EARLY = "too_early"
     LOOKUP_UNCLEAR = "lookup_unclear"
     NO_CONTROL = "no_control"
@@ -90,7 +92,7 @@ class Task(StrEnum):
     """What a claim is for."""
 
     SEND = "send"
-    PRECHECK = "clear"  # the look-ups that must come before some sends
+    PRECHECK = "precheck"  # the look-ups that must come before some sends
     LOOK = "look"
     CANCEL = "cancel"
 
@@ -98,15 +100,14 @@ class Task(StrEnum):
 UNPAID = frozenset({State.REFUSED, State.FAILED, State.CANCELLED})
 # The customer has the money back, or never parted with it.
 GIVEN_BACK = UNPAID | {State.RETURNED}
+MOVED = frozenset({State.SUCCEEDED, State.RETURNED})  # money was paid, whatever came back
 CLOSED = GIVEN_BACK | {State.SUCCEEDED}
 OPEN = frozenset(State) - CLOSED
 GATEWAY_OUTCOMES = CLOSED - {State.REFUSED}
 GATEWAY_STATES = GATEWAY_OUTCOMES | {State.PENDING, State.UNDER_REVIEW}
 
 TRANSITIONS: dict[State, frozenset[State]] = {
-    State.AWAITING_RESERVE: frozenset(
-        {State.SENDING, State.UNKNOWN, State.CANCELLED, State.CONFLICT}
-    ),
+    State.AWAITING_RESERVE: GATEWAY_STATES | {State.SENDING, State.UNKNOWN, State.CONFLICT},
     State.SENDING: GATEWAY_STATES | {State.UNKNOWN, State.REFUSED, State.CONFLICT},
     State.UNKNOWN: GATEWAY_STATES | {State.SENDING, State.REFUSED, State.CONFLICT},
     State.PENDING: GATEWAY_OUTCOMES | {State.UNDER_REVIEW, State.CONFLICT},

@@ -41,7 +41,7 @@ async def check_gateway(client: GatewayClient, clock: Clock) -> AsyncIterator[Fi
     if client.token_life_s > gateway.rules.token_life_s:
         text = f"Tokens last {client.token_life_s:.0f} s. Set token_life_s to that."
         yield Finding("token", Grade.FAILED, text)
-    needed_s = gateway.rules.quiet_period_s + client.token_life_s
+    needed_s = gateway.rules.quiet_period_s
     if gateway.rules.key_retention_s <= needed_s:
         text = f"Nothing can be sent again unless key_retention_s is over {needed_s:.0f}."
         yield Finding("resends", Grade.FAILED, text)

@@ -114,7 +114,8 @@ def _with_id(route: str, gateway_id: str) -> str:
 
 def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
     timing = profile.timing.model_dump(exclude={"connect_timeout_s"})
-    overrides = settings.model_dump(include=set(timing), exclude_none=True)
+    timing |= settings.model_dump(include=set(timing), exclude_none=True)
+    timing["lookup_lag_s"] = min(timing["lookup_lag_s"], timing["quiet_period_s"])
     tells_duplicates = bool(profile.errors.duplicate_codes)
     return Rules(
         key_id=settings.key_id,
@@ -130,5 +131,5 @@ def _rules(profile: Profile, settings: GatewaySettings) -> Rules:
         uncorrectable_codes=profile.errors.uncorrectable_codes,
         balance_codes=profile.errors.balance_codes,
         too_late_codes=profile.errors.too_late_codes,
-        **(timing | overrides),
+        **timing,
     )

@@ -40,6 +40,7 @@ class Timing(Table):
     quiet_period_s: Seconds
     key_retention_s: Seconds
     token_life_s: SecondsOrZero = 0
+    lookup_lag_s: SecondsOrZero = MAX_SECONDS  # never more than the quiet period
 
 
 class KindRoutes(Table):

@@ -5,16 +5,26 @@ from datetime import datetime
 from console.domain.clock import after
 from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
-from console.domain.rules import Rules
-from console.domain.states import CancelState, KeyState, Proof, State
-from console.lifecycle.inputs import Result
+from console.domain.rules import Absence, Find, Rules
+from console.domain.states import CancelState, KeyState, Origin, Proof, State
+from console.lifecycle.inputs import PlannedCall, Result
 from console.lifecycle.operation import Operation
+
+# A wilder Date is the gateway's fault, and must not hold an operation for years.
+_MOST_SKEW_S = 86_400
 
 
 def add_doubt(operation: Operation, key_id: str, until: datetime) -> None:
     """A send under `key_id` may have had an effect, and may have been leaving until `until`."""
     operation.doubt.key_id = operation.doubt.key_id or key_id
     restart_quiet_period(operation, until)
+
+
+def add_server_error(operation: Operation, at: datetime) -> None:
+    """A send ended in a 5xx at that time, or its reply is lost to us and may have been one."""
+    doubt = operation.doubt
+    doubt.server_error_at = max(at, doubt.server_error_at or at)
+    operation.schedule.prechecked_at = None
 
 
 def restart_quiet_period(operation: Operation, start: datetime) -> None:
@@ -28,6 +38,24 @@ def quiet_at(operation: Operation, rules: Rules) -> datetime | None:
     return quiet_from and after(quiet_from, rules.quiet_period_s)
 
 
+def clock_skew_s(rules: Rules, reply: Reply, begun_at: datetime, now: datetime) -> float:
+    """How far the gateway's clock is ahead of ours. 0 if they agree, or the reply has no Date."""
+    if reply.dated is None:
+        return 0
+    skew_s = (reply.dated - min(max(reply.dated, begun_at), now)).total_seconds()
+    return skew_s if abs(skew_s) > rules.clock_tolerance_s else 0
+
+
+def allow_for_slow_clock(operation: Operation, skew_s: float) -> None:
+    """Our clock is behind. Once it is put right, that jump must not count as time waited."""
+    doubt = operation.doubt
+    is_open = doubt.proof is not Proof.CLOCKS_DIFFER and not operation.seen.acknowledged_at
+    if skew_s > 0 and is_open and doubt.quiet_from:
+        skew_s = min(skew_s, _MOST_SKEW_S)
+        doubt.quiet_from, doubt.proof = after(doubt.quiet_from, skew_s), Proof.CLOCKS_DIFFER
+        doubt.server_error_at = doubt.server_error_at and after(doubt.server_error_at, skew_s)
+
+
 def state_if_absent(operation: Operation) -> State | None:
     """What a proof would close the operation as. None where nobody has asked to close it."""
     if operation.state is not State.UNKNOWN or operation.seen.acknowledged_at:
@@ -37,37 +65,62 @@ def state_if_absent(operation: Operation) -> State | None:
     return State.REFUSED if operation.doubt.key_state is KeyState.REFUSED else None
 
 
+def is_provable(operation: Operation, rules: Rules) -> bool:
+    """Whether this gateway's not showing it can ever prove that it will not be paid."""
+    stated = rules.guarantees
+    if stated.find is Find.NONE or stated.absence is Absence.UNPROVABLE:
+        return False
+    # A hand-over need not list every attempt.
+    may_have_failed = operation.doubt.server_error_at or operation.origin is Origin.HANDED_OVER
+    return stated.absence is Absence.PROVABLE or not may_have_failed
+
+
 def is_proof_due(operation: Operation, rules: Rules, now: datetime) -> bool:
-    return state_if_absent(operation) is not None and (quiet_at(operation, rules) or now) <= now
+    is_wanted = state_if_absent(operation) is not None and is_provable(operation, rules)
+    return is_wanted and (quiet_at(operation, rules) or now) <= now
 
 
 def account_may_differ(operation: Operation, rules: Rules) -> bool:
     return operation.doubt.key_id not in (None, rules.key_id)
 
 
-def is_clean_list(reply: Reply) -> bool:
-    return reply.verdict is Verdict.LISTED and reply.complete
+def is_clear(reply: Reply) -> bool:
+    """A look-up's answer that leaves nothing out."""
+    return reply.verdict is Verdict.ACKNOWLEDGED or (
+        reply.verdict is Verdict.LISTED and reply.complete
+    )
+
+
+def shows_control(call: PlannedCall, reply: Reply) -> bool:
+    # The gateway's own id too: another account may well use the same external_id.
+    return reply.verdict is Verdict.LISTED and any(
+        found.external_id == call.external_id and call.gateway_id in (None, found.id)
+        for found in reply.objects
+    )
 
 
 def judge_controls(result: Result) -> Proof:
-    for call, reply in result.of(Purpose.CONTROL):
-        # The gateway's own id too: another account may well use the same external_id.
-        wanted = (call.external_id, call.gateway_id)
-        found = reply.verdict is Verdict.LISTED and any(
-            (seen.external_id, seen.id) == wanted for seen in reply.objects
-        )
-        return Proof.PROVED if found else Proof.CONTROL_MISSING
-    return Proof.NO_CONTROL
+    controls = result.of(Purpose.CONTROL)
+    if not controls:
+        return Proof.NO_CONTROL
+    return Proof.PROVED if all(shows_control(*pair) for pair in controls) else Proof.CONTROL_MISSING
 
 
-def judge_absence(operation: Operation, rules: Rules, result: Result, lookup: Reply) -> Proof:
+def judge_absence(
+    operation: Operation, rules: Rules, now: datetime, result: Result, lookup: Reply
+) -> Proof:
+    begun_at = result.claim.claimed_at
     if operation.seen.acknowledged_at:
         return Proof.ACKNOWLEDGED
     if operation.state is not State.UNKNOWN:
         return Proof.SEND_POSSIBLE
+    if not is_provable(operation, rules):
+        return Proof.UNPROVABLE
+    if clock_skew_s(rules, lookup, begun_at, now):
+        return Proof.CLOCKS_DIFFER
     quiet = quiet_at(operation, rules)
-    if quiet and result.claim.claimed_at < quiet:
+    if quiet and begun_at < quiet:
         return Proof.TOO_EARLY
-    if not is_clean_list(lookup) or lookup.objects:
+    if not is_clear(lookup) or lookup.objects:
         return Proof.LOOKUP_UNCLEAR
     return judge_controls(result)

@@ -47,7 +47,7 @@ def _record_outcome(step: Step, acted: Acted) -> None:
     """The worker records it after a fresh look-up, unless that speaks against it."""
     operation = step.operation
     operation.open_approval_id, operation.recording_id = None, acted.by.approval_id
-    operation.schedule.polls = operation.schedule.failures = 0
+    operation.schedule.polls = operation.schedule.recording_failures = 0
     step.record(Happening.OUTCOME_APPROVED, acted.by)
     look_now(step)
 

@@ -16,6 +16,7 @@ from console.lifecycle.inputs import (
     LeaseExpired,
     Reissued,
     RequestEnded,
+    Reread,
     ReserveAnswered,
     Restored,
     Result,
@@ -64,6 +65,8 @@ def _dispatch(step: Step, given: Input) -> None:
             arrival.answer_reserve(step, given)
         case Restored():
             arrival.distrust(step, given)
+        case Reread():
+            arrival.reread(step, given)
         case Sighted():
             take_sighting(step, given.objects)
         case Hinted():

@@ -1,6 +1,8 @@
 """How an operation comes to us: submitted, handed over, watched, reissued, or from a backup."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 
 from console.domain import strict_json
 from console.domain.actors import WORKER, By
@@ -8,18 +10,30 @@ from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Happening
 from console.domain.refusals import Refused, refusal
-from console.domain.replies import Payment
+from console.domain.replies import GatewayObject, Payment
 from console.domain.reserves import RESERVE_REQUESTED, Reserve
-from console.domain.search_terms import normalize
-from console.domain.states import CLOSED, GIVEN_BACK, CancelState, Kind, Origin, State
+from console.domain.states import (
+    CLOSED,
+    GIVEN_BACK,
+    MOVED,
+    UNPAID,
+    CancelState,
+    ClosedBy,
+    Kind,
+    Origin,
+    State,
+)
 from console.domain.text import N_
-from console.lifecycle.absence import add_doubt
+from console.lifecycle.absence import add_doubt, add_server_error
 from console.lifecycle.cancelling import approve_cancel
 from console.lifecycle.effects import AttemptHandedOver, RequestDescribed
-from console.lifecycle.following import acknowledge, follow
+from console.lifecycle.evidence import is_other_customer, is_other_destination
+from console.lifecycle.following import acknowledge, follow, remember
+from console.lifecycle.guards import moved_if_recorded, refusal_of_outcome
 from console.lifecycle.inputs import (
     EarlierAttempt,
     Reissued,
+    Reread,
     ReserveAnswered,
     Restored,
     Sent,
@@ -27,7 +41,7 @@ from console.lifecycle.inputs import (
     Watched,
 )
 from console.lifecycle.leases import expire
-from console.lifecycle.operation import Operation, Request
+from console.lifecycle.operation import Moved, Operation, Request
 from console.lifecycle.requests import void_request
 from console.lifecycle.schedule import look_now, poll_later, start_sending
 from console.lifecycle.sending import take_reply
@@ -99,20 +113,19 @@ def _take_in(step: Step, given: Submitted) -> None:
         return
     start_sending(step, step.rules.max_attempts)
     if step.context.is_restored:  # this may be the repeat of one that was paid, and then forgotten
-        add_doubt(operation, step.rules.key_id, step.now)
+        _doubt_forgotten_send(step, step.rules.key_id, step.now)
         operation.schedule.look_before_send = True
-        look_now(step)
     _register(step, Origin.SUBMITTED, State.SENDING, None, given.by)
 
 
 def _is_another_request(operation: Operation, given: Submitted) -> bool:
     ours, theirs, payment = operation.request.body, given.body, given.payment
     if ours is None or theirs is None:
-        destinations = set(
-            map(normalize, filter(None, (operation.request.destination, payment.destination)))
+        return (
+            (operation.amount_minor, operation.currency) != (payment.amount_minor, payment.currency)
+            or is_other_destination(operation.request, payment.destination)
+            or is_other_customer(operation.request, payment.customer)
         )
-        money = (operation.amount_minor, operation.currency)
-        return money != (payment.amount_minor, payment.currency) or len(destinations) > 1
     if operation.request.body_is_exact and given.body_is_exact:
         return ours != theirs
     return bool(strict_json.loads(ours) != strict_json.loads(theirs))
@@ -136,8 +149,11 @@ def _adopt(step: Step, given: Submitted) -> None:
     if operation.kind is Kind.WITHDRAWAL:
         step.hold_reserve()
     step.record(Happening.HANDED_OVER, given.by)
-    if operation.state in CLOSED:
-        step.announce()
+    # The platform has been told nothing so far, whatever we have seen.
+    money = operation.money
+    moved = Moved(money.paid_minor or 0, money.returned_minor) if operation.state in MOVED else None
+    money.paid_minor, money.returned_minor, money.last_outcome = None, 0, None
+    step.announce(moved)
     look_now(step, owed=1)
 
 
@@ -178,6 +194,8 @@ def _hand_over_again(step: Step, given: Submitted, sent: Sent) -> None:
     if brings_body := bool(given.body and is_better):
         request.idempotency_key = sent.idempotency_key
         _keep_body(step, given)
+        if operation.seen.shown:
+            look_now(step, owed=1)  # to compare it with the customer that we now know
     if is_older or news or brings_body:
         step.record(Happening.HANDED_OVER, given.by)
 
@@ -199,7 +217,7 @@ def _add_attempts(step: Step, sent: Sent, attempts: Sequence[EarlierAttempt]) ->
         reply, cause = attempt.reply, attempt.reply.cause
         operation.lease.attempt_count += 1
         step.effects.append(AttemptHandedOver(operation.lease.attempt_count, sent, attempt))
-        take_reply(step, reply)
+        take_reply(step, reply, min(attempt.at, step.now))
         if reply.retry_after_s is not None:
             until = after(min(attempt.at, step.now), reply.retry_after_s)
             schedule.not_before = max(until, schedule.not_before or until)
@@ -230,6 +248,10 @@ def take_place(step: Step, given: Reissued) -> None:
     else:
         _register(step, Origin.REISSUED, State.SENDING, None, given.by)
         start_sending(step, step.rules.max_attempts)
+    # A database that we have lost may have made, and sent, this very reissue.
+    begun = (each.doubt.first_sent_at or each.created_at for each in step.context.predecessors)
+    if given.restored_at and min(begun) <= given.restored_at:
+        _doubt_forgotten_send(step, step.rules.key_id, given.restored_at)
 
 
 # Its reserve
@@ -283,12 +305,11 @@ def _decline_reserve(step: Step, by: By) -> None:
 
 def distrust(step: Step, given: Restored) -> None:
     """A restored database has forgotten sends and cancels, so it trusts nothing that was open."""
-    operation, rules = step.operation, step.rules
+    operation = step.operation
     void_request(step, Cause.RESTORED)
     if operation.state in CLOSED:
         return
-    # A worker of the lost database may have been sending it until a moment ago.
-    add_doubt(operation, given.key_id, after(step.now, rules.lease_s + rules.token_life_s))
+    _doubt_forgotten_send(step, given.key_id, step.now)
     if operation.lease.until:
         expire(step, given.key_id)
     # If it was first sent after the backup, its key is no older than the operation.
@@ -301,4 +322,50 @@ def distrust(step: Step, given: Restored) -> None:
     step.record(Happening.RESTORED, given.by)
     if operation.state in (State.SENDING, State.AWAITING_RESERVE):
         step.move(State.UNKNOWN, Cause.RESTORED)
+
+
+def _doubt_forgotten_send(step: Step, key_id: str, lost_at: datetime) -> None:
+    """A worker of the lost database may have been sending it until a moment after `lost_at`."""
+    until = after(lost_at, step.rules.lease_s)
+    add_doubt(step.operation, key_id, after(until, step.rules.token_life_s))
+    add_server_error(step.operation, until)
     look_now(step)
+
+
+def reread(step: Step, given: Reread) -> None:
+    """Schema 0002 kept one object and no amounts. This fills in the rest, and reopens nothing."""
+    operation, money, seen = step.operation, step.operation.money, step.operation.seen
+    if given.payment:
+        describe_customer(operation.request, given.payment)
+    if not given.objects:
+        return
+    _replay(step, given.objects)
+    step.has_news = False
+    # Its only send was turned down as the duplicate of another payment.
+    is_clash = bool(operation.doubt.refusal_code) and not operation.is_in_doubt
+    is_recorded = operation.closed_by is ClosedBy.RECORD
+    seen.shown = tuple(
+        replace(
+            each,
+            is_strangers=each.is_strangers or (is_clash and each.mismatch is not None),
+            is_settled=is_recorded,
+        )
+        for each in seen.shown
+    )
+    if is_recorded and operation.state in UNPAID and refusal_of_outcome(operation, operation.state):
+        # It was recorded against an object that had been forgotten. The next look-up says so.
+        seen.shown = tuple(replace(each, is_settled=False) for each in seen.shown)
+        look_now(step, owed=1)
+    moved = moved_if_recorded(operation, operation.state, None) if is_recorded else None
+    is_whole = any(each.paid_minor == money.paid_minor for each in seen.shown)
+    if moved and moved.paid_minor != money.paid_minor and not is_whole:
+        money.paid_minor, money.returned_minor = moved
+        # A deposit's event has always meant what was paid, but a capture took the whole hold.
+        if operation.kind is Kind.WITHDRAWAL and operation.state is State.SUCCEEDED:
+            step.rebook(moved)
+
+
+def _replay(step: Step, objects: Sequence[GatewayObject]) -> None:
+    step.operation.seen.shown = ()
+    for found in objects:
+        remember(step, [found], is_own_claim=True)

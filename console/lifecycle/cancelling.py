@@ -1,7 +1,5 @@
 """A cancel, from its approval to its end. At the gateway, only the gateway's word ends it."""
 
-from http import HTTPStatus
-
 from console.domain.actors import By
 from console.domain.backoff import resend_wait_s
 from console.domain.causes import Cause
@@ -22,9 +20,9 @@ def approve_cancel(step: Step, by: By) -> None:
     operation = step.operation
     operation.cancel.state, operation.cancel.at = CancelState.APPROVED, step.now
     operation.open_approval_id = None
-    operation.schedule.polls = operation.schedule.failures = 0
+    operation.schedule.polls = operation.cancel.failures = 0
     step.record(Happening.CANCEL_APPROVED, by)
-    if operation.seen.gateway_id is None:
+    if not operation.seen.shown:
         look_now(step)
 
 
@@ -36,14 +34,14 @@ def advance_cancel(step: Step) -> None:
     if state in (State.SUCCEEDED, State.RETURNED):
         _too_late(step)
     elif state in CLOSED or state is State.CONFLICT:
-        cancel.state = CancelState.NONE
+        cancel.state, cancel.obstacle = CancelState.NONE, None
     elif operation.lease.until is not None:
         return  # it waits for the call in flight
     elif not operation.may_exist:
         cause = operation.cause if operation.cause == Cause.RESERVE_DECLINED else None
         step.move(State.CANCELLED, cause, closed_by=ClosedBy.NEVER_SENT)
         cancel.state, operation.schedule.look_at = CancelState.NONE, None
-    elif state is State.SENDING:
+    elif state in (State.SENDING, State.AWAITING_RESERVE):
         stop_sending(step, operation.cause)
 
 
@@ -57,27 +55,38 @@ def plan_cancel(step: Step) -> list[PlannedCall]:
 
 
 def settle_cancel(step: Step, reply: Reply) -> None:
-    """Where it ends without an answer, the next look-up that finds it open starts it again."""
-    cancel, schedule = step.operation.cancel, step.operation.schedule
+    """Where it ends without success, the next look-up that finds it open starts it again."""
+    cancel, rules = step.operation.cancel, step.rules
     remember_reply(step, reply)
-    schedule.failures += 1
     if reply.verdict is Verdict.ACKNOWLEDGED:
-        schedule.look_at = None
+        step.operation.schedule.look_at = cancel.obstacle = None
         follow(step, reply.objects)
-    elif reply.verdict in _WORTH_REPEATING and schedule.failures < step.rules.max_attempts:
-        wait_s = resend_wait_s(
-            step.rules, schedule.failures, reply.retry_after_s, step.context.random
-        )
-        cancel.at = after(step.now, wait_s)
-    elif reply.verdict in (Verdict.REFUSED, Verdict.KEY_REUSED):
-        cancel.refusals += 1
-        too_late = reply.verdict is Verdict.REFUSED and reply.status != HTTPStatus.NOT_FOUND
-        if too_late and cancel.state is CancelState.APPROVED:
-            _too_late(step, reply.cause)
-            look_now(step)
+    elif reply.verdict in _WORTH_REPEATING:
+        cancel.failures += reply.verdict is not Verdict.RATE_LIMITED
+        if cancel.failures < rules.max_attempts:
+            wait_s = resend_wait_s(rules, cancel.failures, reply.retry_after_s, step.context.random)
+            cancel.at = after(step.now, wait_s)
+    elif reply.verdict is not Verdict.ACCEPTED:
+        _turned_down(step, reply)
     poll_later(step)
 
 
+def _turned_down(step: Step, reply: Reply) -> None:
+    """Only the gateway's own code means too late. Any other 4xx is a fault on our side."""
+    cancel = step.operation.cancel
+    if reply.verdict is not Verdict.UNAUTHORIZED:
+        cancel.refusals += 1
+    if cancel.state is not CancelState.APPROVED:
+        return
+    if reply.cause in step.rules.too_late_codes:
+        _too_late(step, reply.cause)
+        look_now(step)
+    elif reply.cause != cancel.obstacle:
+        cancel.obstacle = reply.cause
+        step.record(Happening.CANCEL_REFUSED, cause=reply.cause)
+
+
 def _too_late(step: Step, cause: str | None = None) -> None:
-    step.operation.cancel.state, step.operation.cancel.at = CancelState.TOO_LATE, None
+    cancel = step.operation.cancel
+    cancel.state, cancel.at, cancel.obstacle = CancelState.TOO_LATE, None, None
     step.record(Happening.CANCEL_TOO_LATE, cause=cause)

@@ -28,6 +28,8 @@ class FeedEvent:
     type: str
     state: State
     reserve: Reserve
+    paid_minor: int | None
+    returned_minor: int
     gateway_status: str | None
     successor_id: str | None
     open_approval_id: str | None

@@ -1,26 +1,28 @@
-"""Bringing our record into line with what the gateway shows."""
+"""Keeping what the gateway shows, and bringing our record into line with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from console.domain.causes import Cause
+from console.domain.clock import after
 from console.domain.history import Happening
 from console.domain.replies import GatewayObject, Reply
 from console.domain.reserves import Reserve
-from console.domain.states import CLOSED, GIVEN_BACK, ClosedBy, State
+from console.domain.states import CLOSED, GIVEN_BACK, MOVED, ClosedBy, Kind, Origin, State
 from console.lifecycle.evidence import (
     Conflict,
     Follow,
-    Unchanged,
-    fingerprint,
-    is_live,
+    is_news,
+    is_stale,
     mismatch,
+    shown_by,
+    updated,
     weigh,
     weightiest,
 )
+from console.lifecycle.operation import Moved, Shown
 from console.lifecycle.schedule import look_now
 from console.lifecycle.step import Step
-
-_EVIDENCE_KEPT = 20
 
 
 def objects_of(reply: Reply, external_id: str) -> list[GatewayObject]:
@@ -49,78 +51,116 @@ def acknowledge(step: Step, key_id: str, found: GatewayObject | None = None) -> 
         step.index(found.id)
 
 
-def follow(step: Step, objects: Sequence[GatewayObject]) -> None:
+def follow(step: Step, objects: Sequence[GatewayObject], *, is_strangers: bool = False) -> None:
     """Act on objects that a call under the operation's own, current claim brought back."""
-    operation, seen = step.operation, step.operation.seen
-    found = weightiest(objects)
-    finding = weigh(operation, objects)
-    acknowledge(step, step.rules.key_id, found)
-    sighting = fingerprint(operation, objects)
-    if sighting == seen.sighting:
-        seen.sighting = seen.sighted_at = None
-    ours, theirs = seen.gateway_version, found.version
-    is_older = ours is not None and theirs is not None and theirs < ours
-    if finding == Unchanged(stale=True) or (is_older and sighting in seen.evidence_seen.split()):
-        return
-    is_new = _remember(step, objects, sighting)
-    unfunded = operation.money.reserve is Reserve.NONE and operation.state not in CLOSED
-    if operation.money.reserve_unconfirmed and unfunded:
-        step.hold_reserve()  # it was sent, so the restore has forgotten its funding
-
-    is_unsettled = (
-        operation.state is not State.CONFLICT and sighting not in seen.evidence_settled.split()
-    )
-    if isinstance(finding, Follow) and not (
-        finding.state in GIVEN_BACK and step.context.is_restored
-    ):
-        cause = Cause.REVIEW if finding.state is State.UNDER_REVIEW else None
-        closed_by = ClosedBy.GATEWAY if finding.state in CLOSED else None
-        step.move(finding.state, cause, closed_by=closed_by)
-    elif isinstance(finding, Conflict) and is_unsettled:
-        step.move(State.CONFLICT, finding.cause)
-    elif is_new:
-        step.record(Happening.EVIDENCE, cause=found.status)
+    operation = step.operation
+    views_differ = any(_has_lagged_too_long(step, found) for found in objects)
+    news = remember(step, objects, is_own_claim=True, is_strangers=is_strangers)
+    _recall_funding(step)
+    match weigh(operation):
+        case Conflict(cause):
+            step.move(State.CONFLICT, cause)
+        case Follow() if views_differ:
+            step.move(State.CONFLICT, Cause.OUTCOME_CHANGED)
+        case Follow(shown) if shown.sighted_at is None and not _is_held_by_restore(step, shown):
+            _move_to(step, shown)
+        case _ if news:
+            step.record(Happening.EVIDENCE, cause=operation.seen.gateway_status)
 
 
 def take_sighting(step: Step, objects: Sequence[GatewayObject]) -> None:
     """An acknowledgement from outside the current claim, perhaps without an object.
 
-    It came late, or from the sweep, so it moves no money: it rules out absence, and brings on a
-    look-up, which does the moving.
+    It came late, or from the sweep, so it moves no money. It rules out absence, may raise a
+    conflict, and brings on a look-up, which does the moving.
     """
-    operation, seen = step.operation, step.operation.seen
-    if objects and fingerprint(operation, objects) == seen.latest_evidence:
-        return
-    contradicted = operation.state in GIVEN_BACK and seen.acknowledged_at is None
-    acknowledge(step, step.rules.key_id, weightiest(objects) if objects else None)
-    if contradicted and (not objects or any(map(is_live, objects))):
-        step.move(State.CONFLICT, Cause.FOUND_AFTER_CLOSE)
+    operation = step.operation
     if objects:
-        seen.sighting, seen.sighted_at = fingerprint(operation, objects), step.now
+        if not any(is_news(operation, found) for found in objects):
+            return
+        remember(step, objects, is_own_claim=False)
+        if isinstance(finding := weigh(operation), Conflict):
+            _recall_funding(step)
+            step.move(State.CONFLICT, finding.cause)
+    else:
+        if operation.state in GIVEN_BACK and operation.seen.acknowledged_at is None:
+            step.move(State.CONFLICT, Cause.FOUND_AFTER_CLOSE)
+        acknowledge(step, step.rules.key_id)
     look_now(step, owed=1)
 
 
-def _remember(step: Step, objects: Sequence[GatewayObject], sighting: str) -> bool:
+def remember(
+    step: Step, objects: Sequence[GatewayObject], *, is_own_claim: bool, is_strangers: bool = False
+) -> bool:
+    """Keep each object by its gateway id. Says whether any of it is news to a look-up."""
     operation, seen = step.operation, step.operation.seen
-    is_new = sighting != seen.latest_evidence
-    if is_new:
-        earlier = [each for each in seen.evidence_seen.split() if each != sighting]
-        seen.evidence_seen = " ".join([*earlier[-_EVIDENCE_KEPT:], sighting])
-    found = weightiest(objects)
-    is_half = operation.cause == Cause.TWO_OBJECTS and len(objects) == 1
-    if found.external_id != operation.external_id or (
-        is_half and found.state is not State.SUCCEEDED
-    ):
-        return is_new
-    seen.gateway_status, seen.gateway_state = found.status, found.state
-    seen.gateway_version = found.version
-    if operation.erased_at is None:
+    known, fresh, is_new = {each.id: each for each in seen.shown}, {}, False
+    for found in objects:
+        acknowledge(step, step.rules.key_id, found)
+        old, new = known.get(found.id), shown_by(operation, found)
+        if old and is_stale(old, new):
+            if is_own_claim and _has_lagged_too_long(step, found):
+                known[old.id] = replace(old, sighted_at=None)
+            continue
+        has_changed = old is None or old.gist != new.gist
+        if not (has_changed or is_own_claim):
+            continue
+        step.has_news |= has_changed
+        is_new |= has_changed or bool(old and old.sighted_at)
+        if old is None and found.id != seen.gateway_id:
+            step.index(found.id)
+        new = updated(operation, old, new) if old else new
+        if is_strangers or not is_own_claim:
+            sighted_at = None if is_own_claim else step.now
+            new = replace(new, is_strangers=new.is_strangers or is_strangers, sighted_at=sighted_at)
+        known[found.id], fresh[found.id] = new, found
+    seen.shown = tuple(known.values())
+    chief = fresh.get(weightiest(seen.shown).id)
+    if chief and chief.external_id == operation.external_id:
+        _display(step, chief, known[chief.id])
+    return is_new
+
+
+def _has_lagged_too_long(step: Step, found: GatewayObject) -> bool:
+    """No look-up lags for a quiet period: by then it disagrees with what was sighted."""
+    old = step.operation.seen.shown_as(found.id)
+    if old is None or old.sighted_at is None:
+        return False
+    is_overdue = step.now >= after(old.sighted_at, step.rules.quiet_period_s)
+    return is_overdue and is_stale(old, shown_by(step.operation, found))
+
+
+def _display(step: Step, found: GatewayObject, shown: Shown) -> None:
+    seen = step.operation.seen
+    seen.gateway_status, seen.gateway_state = shown.status, shown.state
+    if step.operation.erased_at is None:
         seen.gateway_object = found.raw
+    if shown.state is State.SUCCEEDED and not shown.returned_minor:
+        seen.paid_at = seen.paid_at or found.updated_at
     if found.end_to_end_id and found.end_to_end_id != seen.end_to_end_id:
         seen.end_to_end_id = found.end_to_end_id
         step.index(found.end_to_end_id)
-    if is_new:
-        for other in objects:
-            if other.id != seen.gateway_id:
-                step.index(other.id)
-    return is_new
+
+
+def _recall_funding(step: Step) -> None:
+    """A withdrawal is only ever sent funded. If we know of no reserve, a restore forgot it."""
+    operation = step.operation
+    is_unfunded = operation.kind is Kind.WITHDRAWAL and operation.money.reserve is Reserve.NONE
+    is_ours = operation.origin is not Origin.WATCHED and operation.doubt.key_id is not None
+    if is_unfunded and is_ours and operation.state not in (*CLOSED, State.CONFLICT):
+        step.hold_reserve()
+
+
+def _is_held_by_restore(step: Step, shown: Shown) -> bool:
+    return step.context.is_restored and (shown.state in GIVEN_BACK or shown.returned_minor > 0)
+
+
+def _move_to(step: Step, shown: Shown) -> None:
+    moved = Moved(shown.paid_minor or 0, shown.returned_minor) if shown.state in MOVED else None
+    if moved and shown.state is step.operation.state:
+        step.record(Happening.PART_RETURNED, cause=shown.status)
+        step.rebook(moved)
+    elif shown.state in CLOSED:
+        step.move(shown.state, None, closed_by=ClosedBy.GATEWAY, moved=moved)
+    else:
+        step.move(shown.state, Cause.REVIEW if shown.state is State.UNDER_REVIEW else None)

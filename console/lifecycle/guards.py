@@ -2,12 +2,14 @@
 
 from datetime import datetime
 
+from console.domain.causes import Cause
 from console.domain.refusals import Refusal, refusal
 from console.domain.rules import Rules
-from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, KeyState, Origin, State
+from console.domain.states import CLOSED, GIVEN_BACK, MOVED, UNPAID, KeyState, Origin, State
 from console.domain.text import N_
-from console.lifecycle.absence import quiet_at
-from console.lifecycle.operation import Operation
+from console.lifecycle.absence import is_provable, quiet_at
+from console.lifecycle.evidence import amounts_shown, weightiest
+from console.lifecycle.operation import Moved, Operation
 
 GATEWAY_MISSING = refusal("gateway_missing", N_("This gateway is no longer in the configuration."))
 OBSERVING = refusal(
@@ -45,6 +47,11 @@ def refusal_to_send(operation: Operation, rules: Rules, now: datetime) -> Refusa
         return refusal(
             "key_refused", N_("This key holds a refusal, which the gateway would only repeat.")
         )
+    if operation.is_in_doubt and not _may_send_in_doubt(operation, rules):
+        return refusal(
+            Cause.SENT_ONCE,
+            N_("This gateway cannot tell a repeat from a new payment, so it is never sent again."),
+        )
     if operation.request.body is None:
         return _NO_BODY
     if not operation.request.body_is_exact:
@@ -63,6 +70,12 @@ def refusal_to_send(operation: Operation, rules: Rules, now: datetime) -> Refusa
             N_("Since the restore, the platform has not confirmed that it holds the reserve."),
         )
     return None
+
+
+def _may_send_in_doubt(operation: Operation, rules: Rules) -> bool:
+    """One that only a forgotten database may have sent goes out once it is proved absent."""
+    is_unsent = operation.doubt.first_sent_at is None
+    return rules.guarantees.allows_resend or (is_unsent and is_provable(operation, rules))
 
 
 def refusal_to_cancel(operation: Operation, rules: Rules, now: datetime) -> Refusal | None:
@@ -91,8 +104,8 @@ def refusal_to_reissue(operation: Operation, rules: Rules, now: datetime) -> Ref
         return refusal(
             "uncorrectable",
             N_(
-                "The fault is in the amount or the destination, which a reissue cannot change. "
-                "The customer must ask anew."
+                "The fault lies in something that a reissue cannot change, such as the amount or "
+                "the destination. The customer must ask anew."
             ),
         )
     return None
@@ -120,14 +133,38 @@ def refusal_to_record_reserve(operation: Operation, rules: Rules, now: datetime)
     return None
 
 
-def refusal_of_outcome(operation: Operation, outcome: State) -> Refusal | None:
-    never_created = operation.doubt.refusal_code and operation.doubt.key_id is None
-    if never_created and operation.state is State.CONFLICT and operation.money.last_outcome is None:
-        return None  # what the gateway reports is another payment that has its external_id
-    said = operation.seen.gateway_state
-    if said in CLOSED and said is not outcome and not {said, outcome} <= UNPAID:
+def refusal_of_outcome(
+    operation: Operation, outcome: State, paid_minor: int | None = None
+) -> Refusal | None:
+    """People settle what the gateway leaves open. They cannot overrule its final word."""
+    ours = [each for each in operation.seen.shown if not each.is_strangers]
+    if not ours:
+        return None
+    found = weightiest(ours)
+    said = found.state
+    is_unclear = found.paid_minor == 0 or (
+        found.mismatch is Cause.RETURN_UNCLEAR and outcome in MOVED
+    )
+    if said in CLOSED and said is not outcome and not {said, outcome} <= UNPAID and not is_unclear:
         return refusal(
             "contradicts_gateway",
             N_("The gateway reports another final outcome. Ask it to correct its record first."),
         )
+    shown = [moved.paid_minor for moved in amounts_shown(operation)]
+    if outcome in MOVED and found.paid_minor and paid_minor not in (None, *shown):
+        return refusal(
+            "contradicts_amount",
+            N_("The gateway reports another amount paid. Ask it to correct its record first."),
+        )
     return None
+
+
+def moved_if_recorded(operation: Operation, outcome: State, paid_minor: int | None) -> Moved | None:
+    """With no amount given: what the gateway shows as paid, or else what was asked for."""
+    if outcome not in MOVED:
+        return None
+    fitting = (each for each in amounts_shown(operation) if paid_minor in (None, each.paid_minor))
+    paid, returned = next(fitting, Moved(paid_minor or operation.amount_minor, 0))
+    if outcome is State.RETURNED:
+        return Moved(paid, paid)
+    return Moved(paid, returned if returned < paid else 0)

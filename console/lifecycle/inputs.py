@@ -1,9 +1,10 @@
 """Everything that can happen to an operation, and what the rules may know beside it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from random import Random
+from typing import NamedTuple
 
 from console.domain.actors import By
 from console.domain.history import Purpose, RequestStatus
@@ -24,7 +25,7 @@ class OpenRequest:
     outcome: State | None = None
     evidence: str | None = None
     state: State | None = None  # the operation's, when it was asked for
-    seen: str = ""
+    paid_minor: int | None = None  # None leaves it to what the gateway shows
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,8 @@ class Context:
     rules: Rules
     random: Random
     is_restored: bool = False  # the restore's hold: nothing is sent or given back
-    predecessors: Sequence[Operation] = ()  # the nearest first; given for claims and results
+    is_swept: bool = False  # the sweep will show any change at the gateway
+    predecessors: Sequence[Operation] = ()  # the nearest first; given where it may be sent
     request: OpenRequest | None = None
 
 
@@ -94,6 +96,7 @@ class Reissued:
     predecessor_id: str
     body: bytes
     urgent: bool
+    restored_at: datetime | None = None  # when the database last went back in time
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,16 +111,35 @@ class Restored:
     key_id: str  # what a worker of the lost database last sent with
 
 
+@dataclass(frozen=True, slots=True)
+class Reread:
+    """An upgrade has read its stored request and replies again, oldest first."""
+
+    payment: Payment | None
+    objects: Sequence[GatewayObject]
+
+
 # The worker
 
 
-@dataclass(frozen=True, slots=True)
-class Control:
-    """Another operation that the gateway is known to have, looked up to test the look-up itself."""
+class Control(NamedTuple):
+    """An operation that the gateway has acknowledged."""
 
     id: str
     external_id: str
     gateway_id: str | None
+    sent_at: datetime | None  # the gateway created it no earlier than this
+
+
+class ControlQuery(NamedTuple):
+    """Asks for the first few that were sent after `since`; failing those, the newest alone."""
+
+    key_id: str | None  # what it was acknowledged under; None for any
+    since: datetime
+    needs_gateway_id: bool
+
+
+FindControls = Callable[[ControlQuery], Sequence[Control]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +147,7 @@ class Due:
     """A worker has room for its send, or else for its look-up or cancel."""
 
     is_send: bool
-    controls: Sequence[Control] = ()
+    find_controls: FindControls  # among the other operations of its gateway and kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +159,7 @@ class PlannedCall:
     gateway_id: str | None
     by_gateway_id: bool = False  # a look-up that fetches it
     key: str | None = None  # of a send or a cancel
+    sent_at: datetime | None = None  # of a control
 
 
 @dataclass(frozen=True)
@@ -219,6 +242,7 @@ Input = (
     | Reissued
     | ReserveAnswered
     | Restored
+    | Reread
     | Due
     | Result
     | LeaseExpired

@@ -1,29 +1,31 @@
 """A worker's claim on an operation: taking it, its result, and a lease that ran out."""
 
-from datetime import datetime
 from typing import assert_never
 
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
-from console.domain.rules import Rules
-from console.domain.states import Task
-from console.lifecycle.absence import account_may_differ, add_doubt, is_proof_due
+from console.domain.states import State, Task
+from console.lifecycle.absence import (
+    account_may_differ,
+    add_doubt,
+    add_server_error,
+    allow_for_slow_clock,
+    clock_skew_s,
+)
 from console.lifecycle.cancelling import plan_cancel, settle_cancel
 from console.lifecycle.effects import AttemptsAbandoned
 from console.lifecycle.following import objects_of, take_sighting
 from console.lifecycle.inputs import Claim, Due, PlannedCall, Result
-from console.lifecycle.observing import plan_lookup, settle_lookup
-from console.lifecycle.operation import Operation
+from console.lifecycle.observing import go_on_unseen, plan_lookup, settle_lookup
+from console.lifecycle.precheck import plan_precheck, settle_precheck
 from console.lifecycle.schedule import cancel_due_at, look_now, poll_later, stop_sending
 from console.lifecycle.sending import (
-    needs_precheck,
-    plan_precheck,
+    is_server_error,
     plan_send,
     reason_not_to_send,
     send_later,
-    settle_precheck,
     settle_send,
 )
 from console.lifecycle.step import Step
@@ -31,23 +33,23 @@ from console.lifecycle.step import Step
 NO_REPLY = Reply(Verdict.INCONCLUSIVE, doubtful=True, cause=Cause.WORKER_DIED)
 
 
-def wants_controls(operation: Operation, rules: Rules, now: datetime, *, is_send: bool) -> bool:
-    return account_may_differ(operation, rules) if is_send else is_proof_due(operation, rules, now)
-
-
 def claim(step: Step, due: Due) -> None:
-    operation, now = step.operation, step.now
+    operation = step.operation
     if not due.is_send:
         operation.schedule.urgent = False
         cancel_at = cancel_due_at(operation, step.rules)
-        if cancel_at and cancel_at <= now:
+        if cancel_at and cancel_at <= step.now:
             _lease(step, Task.CANCEL, plan_cancel(step))
+        elif calls := plan_lookup(step, due.find_controls):
+            _lease(step, Task.LOOK, calls)
         else:
-            _lease(step, Task.LOOK, plan_lookup(step, due.controls))
+            go_on_unseen(step)
     elif cause := reason_not_to_send(step):
         stop_sending(step, cause)
-    elif needs_precheck(operation, step.rules, now):
-        _lease(step, Task.PRECHECK, plan_precheck(step, due.controls))
+    elif calls := plan_precheck(step, due.find_controls):
+        _lease(step, Task.PRECHECK, calls)
+    elif account_may_differ(operation, step.rules) and not operation.schedule.prechecked_at:
+        stop_sending(step, Cause.ACCOUNT_UNPROVED)  # and no look-up could prove it
     else:
         _lease(step, Task.SEND, plan_send(step))
 
@@ -77,9 +79,12 @@ def settle(step: Step, result: Result) -> None:
         _keep_as_evidence(step, result)
         return
     step.operation.lease.task = step.operation.lease.until = None
+    if result.claim.task is not Task.SEND:
+        _compare_clocks(step, result)
     match result.claim.task:
         case Task.SEND:
             settle_send(step, result.replies[0])
+            _compare_clocks(step, result)
         case Task.PRECHECK:
             settle_precheck(step, result)
         case Task.LOOK:
@@ -90,6 +95,11 @@ def settle(step: Step, result: Result) -> None:
             assert_never(unknown)
 
 
+def _compare_clocks(step: Step, result: Result) -> None:
+    skew_s = clock_skew_s(step.rules, result.replies[0], result.claim.claimed_at, step.now)
+    allow_for_slow_clock(step.operation, skew_s)
+
+
 def _keep_as_evidence(step: Step, result: Result) -> None:
     """Its claim has passed, so it moves nothing; but what it saw can never be unseen."""
     operation = step.operation
@@ -98,6 +108,8 @@ def _keep_as_evidence(step: Step, result: Result) -> None:
         is_send = call.purpose is Purpose.SEND
         if is_send and reply.doubtful:
             add_doubt(operation, step.rules.key_id, step.now)
+        if is_send and is_server_error(reply):
+            add_server_error(operation, step.now)
         if found or (is_send and reply.verdict.acknowledges):
             take_sighting(step, found)
     look_now(step)
@@ -112,7 +124,9 @@ def expire(step: Step, key_id: str) -> None:
     if task is Task.SEND:
         # A frozen worker may wake with a bearer token that the gateway still honours.
         add_doubt(operation, key_id, after(until, step.rules.token_life_s))
-        send_later(step, NO_REPLY)
+        add_server_error(operation, until)
+        if operation.state is State.SENDING:
+            send_later(step, NO_REPLY)
         poll_later(step)
     elif task is not Task.PRECHECK:
         look_now(step)

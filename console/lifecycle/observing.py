@@ -1,88 +1,128 @@
 """Look-ups: finding an operation, following it, proving it absent, recording its outcome."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from console.domain.actors import By
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
+from console.domain.rules import Find, Rules
 from console.domain.states import CancelState, ClosedBy, Proof, State
 from console.lifecycle.absence import (
-    is_clean_list,
+    clock_skew_s,
+    is_clear,
     is_proof_due,
     judge_absence,
     quiet_at,
     state_if_absent,
 )
 from console.lifecycle.cancelling import advance_cancel
+from console.lifecycle.controls import control_calls
 from console.lifecycle.following import follow, objects_of
-from console.lifecycle.inputs import Control, PlannedCall, Result
+from console.lifecycle.guards import moved_if_recorded
+from console.lifecycle.inputs import FindControls, PlannedCall, Result
 from console.lifecycle.operation import Operation
 from console.lifecycle.requests import void_outdated_outcome
-from console.lifecycle.schedule import look_now, poll_later, stop_sending
+from console.lifecycle.schedule import (
+    LOST_SIGHT_AFTER,
+    can_look_up,
+    look_now,
+    poll_later,
+    stop_sending,
+)
 from console.lifecycle.step import Step
 
 # One blip must not let a mistaken outcome through; an API that is gone must not block a true one.
-_TRIES_BEFORE_RECORDING = 3
+_TRIES_WITHOUT_ANSWER = 3
 
 
-def look_up(
-    about: Operation, purpose: Purpose = Purpose.LOOKUP, *, fetch: bool = False
-) -> PlannedCall:
-    return PlannedCall(purpose, about.id, about.external_id, about.seen.gateway_id, fetch)
-
-
-def control_calls(operation: Operation, controls: Sequence[Control]) -> list[PlannedCall]:
-    if not controls:
+def look_up(about: Operation, rules: Rules, purpose: Purpose = Purpose.LOOKUP) -> list[PlannedCall]:
+    """No call at all where the gateway has no way to find it."""
+    if not can_look_up(about, rules):
         return []
-    control = controls[operation.lease.claim % len(controls)]
-    return [PlannedCall(Purpose.CONTROL, control.id, control.external_id, control.gateway_id)]
+    fetch = rules.guarantees.find is Find.NONE
+    return [PlannedCall(purpose, about.id, about.external_id, about.seen.gateway_id, fetch)]
 
 
-def plan_lookup(step: Step, controls: Sequence[Control]) -> list[PlannedCall]:
-    operation = step.operation
+def plan_lookup(step: Step, find_controls: FindControls) -> list[PlannedCall]:
+    operation, rules = step.operation, step.rules
     operation.schedule.look_at = None
+    calls = look_up(operation, rules)
     # The list also shows a second object, so the fetch is only for when the list shows none.
-    if operation.seen.gateway_id and operation.schedule.list_missed:
-        return [look_up(operation, fetch=True)]
-    calls = [look_up(operation)]
-    if is_proof_due(operation, step.rules, step.now):
-        calls += control_calls(operation, controls)
+    if operation.schedule.list_missed:
+        return [replace(call, by_gateway_id=True) for call in calls]
+    if is_proof_due(operation, rules, step.now) and (quiet := quiet_at(operation, rules)):
+        calls += control_calls(operation, rules, find_controls, quiet)
     return calls
 
 
 def settle_lookup(step: Step, result: Result) -> None:
-    operation, schedule, seen = step.operation, step.operation.schedule, step.operation.seen
-    ((_call, reply),) = result.of(Purpose.LOOKUP)
+    operation, schedule = step.operation, step.operation.schedule
+    ((call, reply),) = result.of(Purpose.LOOKUP)
     if reply.verdict in (Verdict.LISTED, Verdict.ACKNOWLEDGED, Verdict.REFUSED):
         schedule.looks_owed = max(0, schedule.looks_owed - 1)
-    found = objects_of(reply, operation.external_id)
-    if found:
+    if found := objects_of(reply, operation.external_id):
         follow(step, found)
-        if seen.sighted_at and result.claim.claimed_at >= after(
-            seen.sighted_at, step.rules.quiet_period_s
-        ):
-            seen.sighting = seen.sighted_at = None  # no look-up lags for this long
         if operation.cancel.state is CancelState.APPROVED and operation.cancel.at is None:
-            operation.cancel.at, schedule.failures = step.now, 0
+            operation.cancel.at, operation.cancel.failures = step.now, 0
+    elif operation.has_unchecked_refusal:
+        _close_if_refused(step, reply)
     else:
         _close_if_absent(step, result, reply)
-    was_fetch = schedule.list_missed
-    if operation.state is State.PENDING and (
-        found or (was_fetch and reply.verdict is Verdict.REFUSED)
-    ):
-        operation.cause = reply.cause  # set while the gateway no longer shows it
-    schedule.list_missed = bool(seen.gateway_id) and not found and not was_fetch
-    if schedule.list_missed and is_clean_list(reply):
+    _count_failure(step, reply, is_found=bool(found))
+    schedule.list_missed = bool(operation.seen.gateway_id) and not (found or call.by_gateway_id)
+    if schedule.list_missed and is_clear(reply):
         look_now(step)
 
-    if operation.state is State.SENDING and schedule.sends_left == 0:
-        stop_sending(step, operation.cause)
-        schedule.look_at = None  # the look-up that stopping asks for has just been made
+    _stop_if_spent(step)
     if operation.recording_id and operation.recording_id == result.claim.recording_id:
-        _record_outcome(step, reply)
+        _record_after_lookup(step, result, reply)
     poll_later(step, reply.retry_after_s)
+
+
+def go_on_unseen(step: Step) -> None:
+    """A look-up is due, and the gateway has no way to find it."""
+    operation = step.operation
+    operation.schedule.looks_owed = 0
+    if operation.state is State.SENDING and operation.schedule.send_at is None:
+        step.move(State.UNKNOWN, operation.cause)
+    if state_if_absent(operation):
+        operation.doubt.proof = Proof.UNPROVABLE
+    if operation.recording_id:
+        _record_outcome(step)
+
+
+def _count_failure(step: Step, reply: Reply, *, is_found: bool) -> None:
+    operation, schedule = step.operation, step.operation.schedule
+    if is_found or (is_clear(reply) and operation.seen.gateway_id is None):
+        schedule.look_failures = 0
+    elif reply.verdict is not Verdict.RATE_LIMITED:
+        schedule.look_failures += 1
+    if operation.state is not State.PENDING:
+        return
+    if schedule.look_failures < LOST_SIGHT_AFTER:
+        operation.cause = None
+    elif not is_clear(reply):
+        operation.cause = reply.cause or Cause.UNREADABLE_REPLY
+
+
+def _stop_if_spent(step: Step) -> None:
+    """With nothing left to send, a look-up that did not find it makes it unknown."""
+    operation, schedule = step.operation, step.operation.schedule
+    if operation.state is not State.SENDING or schedule.send_at is not None:
+        return
+    if operation.has_unchecked_refusal and schedule.look_failures < _TRIES_WITHOUT_ANSWER:
+        return
+    stop_sending(step, operation.cause)
+    schedule.look_at = None  # stopping asks for a look-up, and one has just been made
+
+
+def _close_if_refused(step: Step, reply: Reply) -> None:
+    """The refusal may have meant "I have that already", so the look-up has the last word."""
+    operation = step.operation
+    if is_clear(reply):
+        step.move(State.REFUSED, operation.doubt.refusal_code, closed_by=ClosedBy.REFUSAL)
 
 
 def _close_if_absent(step: Step, result: Result, reply: Reply) -> None:
@@ -90,35 +130,48 @@ def _close_if_absent(step: Step, result: Result, reply: Reply) -> None:
     state = state_if_absent(operation)
     if state is None or step.context.is_restored:
         return
-    proof = judge_absence(operation, step.rules, result, reply)
+    proof = judge_absence(operation, step.rules, step.now, result, reply)
     quiet = quiet_at(operation, step.rules)
     if proof is Proof.TOO_EARLY and quiet and quiet <= step.now:
         look_now(step)  # the wait ended while this one was under way
     elif proof is not Proof.TOO_EARLY and doubt.proof in (None, Proof.TOO_EARLY):
         operation.schedule.polls = 0  # the first real try: if it fails, the next comes soon
-    doubt.proof = proof
+    if reply.dated or doubt.proof is not Proof.CLOCKS_DIFFER or is_clear(reply):
+        doubt.proof = proof
     if proof is Proof.PROVED:
         cause = doubt.refusal_code or operation.cause
         kept = cause if state is State.REFUSED or cause == Cause.RESERVE_DECLINED else None
         step.move(state, kept, closed_by=ClosedBy.ABSENCE)
 
 
-def _record_outcome(step: Step, reply: Reply) -> None:
-    operation, schedule, seen = step.operation, step.operation.schedule, step.operation.seen
+def _record_after_lookup(step: Step, result: Result, reply: Reply) -> None:
+    operation, schedule = step.operation, step.operation.schedule
+    if reply.verdict is Verdict.RATE_LIMITED:
+        return
     if schedule.list_missed:
         look_now(step)  # fetch it first, so that the outcome meets the gateway's answer
         return
-    if reply.verdict not in (Verdict.LISTED, Verdict.ACKNOWLEDGED):
-        schedule.failures += 1
-        if schedule.failures < _TRIES_BEFORE_RECORDING:
+    # Our clock may have jumped over the quiet period, so the gateway's must have passed it too.
+    skew_s = clock_skew_s(step.rules, reply, result.claim.claimed_at, step.now)
+    quiet = quiet_at(operation, step.rules)
+    if quiet and after(step.now, skew_s) < quiet:
+        return
+    if not (is_clear(reply) or objects_of(reply, operation.external_id)):
+        schedule.recording_failures += 1
+        if schedule.recording_failures < _TRIES_WITHOUT_ANSWER:
             return
+    _record_outcome(step)
+
+
+def _record_outcome(step: Step) -> None:
+    operation, seen = step.operation, step.operation.seen
     advance_cancel(step)
     void_outdated_outcome(step)
     request = step.open_request
     if request is None or request.outcome is None:
         return
     operation.recording_id = None
-    is_pair = operation.cause == Cause.TWO_OBJECTS
-    seen.evidence_settled = seen.evidence_seen if is_pair else seen.latest_evidence
+    seen.shown = tuple(replace(each, is_settled=True, sighted_at=None) for each in seen.shown)
     by = By(request.requester, request.id, request.evidence)
-    step.move(request.outcome, None, by, closed_by=ClosedBy.RECORD)
+    moved = moved_if_recorded(operation, request.outcome, request.paid_minor)
+    step.move(request.outcome, None, by, closed_by=ClosedBy.RECORD, moved=moved)

@@ -2,9 +2,21 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
+from console.domain.causes import Cause
 from console.domain.reserves import Reserve
-from console.domain.states import CancelState, ClosedBy, KeyState, Kind, Origin, Proof, State, Task
+from console.domain.states import (
+    GIVEN_BACK,
+    CancelState,
+    ClosedBy,
+    KeyState,
+    Kind,
+    Origin,
+    Proof,
+    State,
+    Task,
+)
 
 
 @dataclass(slots=True)
@@ -23,10 +35,17 @@ class Request:
     destination: str | None = None
 
 
+class Moved(NamedTuple):
+    paid_minor: int
+    returned_minor: int
+
+
 @dataclass(slots=True)
 class Money:
-    """What the platform has been told."""
+    """What the platform has been told. A conflict leaves it as it was."""
 
+    paid_minor: int | None = None
+    returned_minor: int = 0
     reserve: Reserve = Reserve.NONE
     reserve_unconfirmed: bool = False  # restored: the platform may have let the reserve go
     # When the reserve was taken, first left `held`, and as what. Period reports add these up.
@@ -43,6 +62,7 @@ class Doubt:
 
     key_id: str | None = None  # of the first doubtful send; None means that there is no doubt
     quiet_from: datetime | None = None  # the last moment at which a send may have been leaving
+    server_error_at: datetime | None = None  # the last that may have ended in a 5xx
     first_sent_at: datetime | None = None
     key_state: KeyState = KeyState.USABLE
     refusal_code: str | None = None
@@ -50,35 +70,62 @@ class Doubt:
     proof: Proof | None = None  # how the latest try at a proof of absence went
 
 
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """One of the gateway's objects for this operation, as it last was. It is never forgotten."""
+
+    id: str
+    status: str
+    state: State  # succeeded, while only a part has come back
+    version: int | None = None
+    amount_minor: int | None = None
+    paid_minor: int | None = None  # None until it is paid, and where we cannot read how much
+    returned_minor: int = 0
+    mismatch: Cause | None = None
+    earlier: tuple[str, ...] = ()  # the statuses that it has left
+    sighted_at: datetime | None = None  # set until a call under our own claim has shown this too
+    is_strangers: bool = False  # another payment, which only shares the external_id
+    is_settled: bool = False  # people recorded an outcome with this before their eyes
+
+    @property
+    def gist(self) -> tuple[object, ...]:
+        """Equal for views that say the same about the money."""
+        return self.status, self.amount_minor, self.paid_minor, self.returned_minor, self.mismatch
+
+    @property
+    def is_live(self) -> bool:
+        """It has paid, or still may."""
+        return self.state not in GIVEN_BACK
+
+
 @dataclass(slots=True)
 class Seen:
     """What the gateway has shown."""
 
+    shown: tuple[Shown, ...] = ()
     acknowledged_at: datetime | None = None
     acknowledged_key_id: str | None = None
     gateway_id: str | None = None
+    trace_id: str | None = None  # of the latest send or cancel that had one
+    problem: bytes | None = None
+    # Of the weightiest object.
     gateway_status: str | None = None
     gateway_state: State | None = None
-    gateway_version: int | None = None
-    end_to_end_id: str | None = None
-    trace_id: str | None = None  # of the latest send or cancel that had one
-    evidence_seen: str = ""
-    evidence_settled: str = ""
-    sighting: str | None = None
-    sighted_at: datetime | None = None
     gateway_object: bytes | None = None
-    problem: bytes | None = None
+    end_to_end_id: str | None = None
+    paid_at: datetime | None = None
 
-    @property
-    def latest_evidence(self) -> str:
-        return self.evidence_seen.rpartition(" ")[2]
+    def shown_as(self, gateway_id: str) -> Shown | None:
+        return next((each for each in self.shown if each.id == gateway_id), None)
 
 
 @dataclass(slots=True)
 class Cancel:
     state: CancelState = CancelState.NONE
     at: datetime | None = None  # when it next goes to the gateway
-    refusals: int = 0
+    failures: int = 0  # inconclusive calls in a row
+    refusals: int = 0  # ever; each uses up a key
+    obstacle: str | None = None  # why the gateway last turned it down, if not as too late
 
 
 @dataclass(slots=True)
@@ -95,7 +142,11 @@ class Schedule:
     polls: int = 0
     looks_owed: int = 0  # answered look-ups still due to a hint, even once it is closed
     list_missed: bool = False  # the latest look-up by external_id did not show it
-    failures: int = 0
+    # Each activity counts its own calls in a row that brought no answer.
+    send_failures: int = 0
+    precheck_failures: int = 0
+    look_failures: int = 0
+    recording_failures: int = 0
     urgent: bool = False  # a person is watching, so it goes ahead of the backlog
     # Derived after every change, for the indexes that the worker and the queue read.
     send_due_at: datetime | None = None
@@ -145,4 +196,14 @@ class Operation:
     @property
     def may_exist(self) -> bool:
         """The gateway has it, or may have."""
-        return self.doubt.key_id is not None or self.seen.acknowledged_at is not None
+        return self.is_in_doubt or self.has_unchecked_refusal or bool(self.seen.acknowledged_at)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.doubt.key_id is not None
+
+    @property
+    def has_unchecked_refusal(self) -> bool:
+        """Its only answer was a refusal, from a gateway that refuses duplicates the same way."""
+        is_open = self.state in (State.SENDING, State.UNKNOWN) and not self.seen.acknowledged_at
+        return is_open and self.doubt.key_state is KeyState.REFUSED and not self.is_in_doubt

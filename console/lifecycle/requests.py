@@ -17,13 +17,11 @@ def void_outdated_outcome(step: Step) -> None:
     operation, request = step.operation, step.open_request
     if request is None or request.outcome is None:
         return
-    has_changed = (
-        operation.state is not request.state or operation.seen.latest_evidence not in request.seen
-    )
+    has_changed = operation.state is not request.state or step.has_news
     why = (
         refusal_to_record_outcome(operation, step.rules, step.now)
         or (STATE_CHANGED if has_changed else None)
-        or refusal_of_outcome(operation, request.outcome)
+        or refusal_of_outcome(operation, request.outcome, request.paid_minor)
     )
     if why:
         void_request(step, why.code)

@@ -2,16 +2,21 @@
 
 from datetime import UTC, datetime
 
-from console.domain.backoff import poll_wait_s
+from console.domain.backoff import DAILY_POLL_S, jittered, poll_wait_s
 from console.domain.clock import after
-from console.domain.rules import Rules
+from console.domain.rules import Find, Rules
 from console.domain.states import CLOSED, CancelState, ClosedBy, Kind, State, Urgency
 from console.lifecycle.absence import quiet_at, state_if_absent
+from console.lifecycle.evidence import weigh
 from console.lifecycle.operation import Operation
 from console.lifecycle.step import Step
 
 # Work is claimed oldest first, so this is the front of the line.
 FIRST_IN_LINE = datetime(2000, 1, 1, tzinfo=UTC)
+# A payment that settles soon is still seen by these, sooner than the sweep would see it.
+_POLLS_BEFORE_SWEEP = 4
+# One look-up without an answer is a blip; this many in a row are a reason to be in the queue.
+LOST_SIGHT_AFTER = 2
 
 _URGENCY = {
     State.CONFLICT: Urgency.CONFLICT,
@@ -49,9 +54,17 @@ def poll_later(step: Step, retry_after_s: float | None = None) -> None:
     if schedule.look_at or not _is_followed(operation, step.rules, now):
         return
     at_rest = operation.state in CLOSED and not _awaits_news(operation)
-    look_at = after(
-        now, poll_wait_s(step.rules, schedule.polls, step.context.random, closed=at_rest)
-    )
+    random = step.context.random
+    look_at = after(now, poll_wait_s(step.rules, schedule.polls, random, closed=at_rest))
+    if _is_left_to_sweep(step):
+        look_at = max(look_at, after(now, jittered(DAILY_POLL_S, random)))
+    # Only a look-up tells a deposit that waits for its payer from one that is stuck.
+    if (
+        operation.kind is Kind.DEPOSIT
+        and operation.state is State.PENDING
+        and now < operation.deadline
+    ):
+        look_at = min(look_at, operation.deadline)
     quiet = quiet_at(operation, step.rules)
     if quiet and state_if_absent(operation) and now < quiet:
         look_at = min(look_at, quiet)
@@ -59,19 +72,41 @@ def poll_later(step: Step, retry_after_s: float | None = None) -> None:
     schedule.polls += 1
 
 
+def can_look_up(operation: Operation, rules: Rules) -> bool:
+    return rules.guarantees.find is not Find.NONE or operation.seen.gateway_id is not None
+
+
 def _awaits_news(operation: Operation) -> bool:
-    return bool(operation.schedule.looks_owed or operation.seen.sighting)
+    is_sighted = any(each.sighted_at for each in operation.seen.shown)
+    return bool(operation.schedule.looks_owed) or is_sighted
+
+
+def _is_left_to_sweep(step: Step) -> bool:
+    operation, schedule = step.operation, step.operation.schedule
+    is_waited_on = (
+        operation.cancel.state.is_open or operation.recording_id or _awaits_news(operation)
+    )
+    is_in_sight = bool(operation.seen.shown) and not schedule.look_failures
+    return (
+        step.context.is_swept
+        and operation.state in (State.PENDING, State.UNDER_REVIEW, State.CONFLICT)
+        and schedule.polls >= _POLLS_BEFORE_SWEEP
+        and is_in_sight
+        and not is_waited_on
+    )
 
 
 def _is_followed(operation: Operation, rules: Rules, now: datetime) -> bool:
+    if not can_look_up(operation, rules):
+        return False
     if _awaits_news(operation):
         return True
     if operation.state in (State.SENDING, State.AWAITING_RESERVE):
-        return operation.doubt.key_id is not None
+        return operation.may_exist
     if operation.state not in CLOSED:
         return True
-    if operation.state is State.SUCCEEDED and operation.seen.gateway_state is State.RETURNED:
-        return True  # the refund waits for the end of a restore's hold
+    if operation.state is State.SUCCEEDED and weigh(operation):
+        return True  # a refund waits for the end of a restore's hold
     unconfirmed = operation.closed_by is ClosedBy.ABSENCE or (
         operation.closed_by is ClosedBy.RECORD and operation.seen.gateway_state not in CLOSED
     )
@@ -81,7 +116,8 @@ def _is_followed(operation: Operation, rules: Rules, now: datetime) -> bool:
 
 
 def cancel_due_at(operation: Operation, rules: Rules) -> datetime | None:
-    ready = operation.cancel.state is CancelState.APPROVED and operation.seen.gateway_id
+    # Only an object that we have compared with ours: the id alone may be a stranger's.
+    ready = operation.cancel.state is CancelState.APPROVED and operation.seen.shown
     return operation.cancel.at if ready and not (rules.observe or operation.recording_id) else None
 
 
@@ -107,7 +143,7 @@ def _urgency(operation: Operation, rules: Rules) -> Urgency | None:
         operation.kind is Kind.DEPOSIT
         and operation.state is State.PENDING
         and operation.seen.gateway_status in rules.known_statuses
-        and operation.cause is None
+        and operation.schedule.look_failures < LOST_SIGHT_AFTER
         and not operation.cancel.state.is_open
     )
     if operation.state in CLOSED or waits_for_payer:

@@ -17,9 +17,10 @@ from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
 from console.gateway import Gateway
 from console.lifecycle.actions import approvals_for, judge
-from console.lifecycle.guards import refusal_of_outcome
+from console.lifecycle.evidence import amounts_shown
+from console.lifecycle.guards import moved_if_recorded, refusal_of_outcome
 from console.lifecycle.inputs import Asked
-from console.operations.carrying_out import carry_out, successor_body
+from console.operations.carrying_out import carry_out, refusal_of_successor, successor_body
 from console.runtime import Runtime
 from console.store.operation_rows import operation_of
 from console.store.rows import existing
@@ -36,8 +37,13 @@ class Done:
     successor_id: str | None = None
 
 
-def approvals_needed(runtime: Runtime, action: Action, operation: OperationRow) -> int:
-    return approvals_for(runtime.policy, action, operation.kind, operation.amount_minor)
+def approvals_needed(
+    runtime: Runtime, action: Action, operation: OperationRow, paid_minor: int = 0
+) -> int:
+    """It is a large amount if either what was asked for or what was paid is."""
+    shown = amounts_shown(operation_of(operation)) if action is Action.RECORD_OUTCOME else []
+    at_stake = max(operation.amount_minor, paid_minor, *(each.paid_minor for each in shown))
+    return approvals_for(runtime.policy, action, operation.kind, at_stake)
 
 
 def decide(
@@ -50,7 +56,11 @@ def decide(
     if decision != ALLOWED:
         return decision
     needed = approvals_needed(runtime, action, operation)
-    return refusal_for_want_of_approvers(reading, runtime.policy, actor, needed) or ALLOWED
+    return (
+        refusal_of_successor(reading, action, operation)
+        or refusal_for_want_of_approvers(reading, runtime.policy, actor, needed)
+        or ALLOWED
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +80,8 @@ class _Acting:
     ) -> None:
         """Ask for its approvals; or, where it needs none, carry it out."""
         tx, operation, action = self.tx, self.operation, self.action
-        needed = approvals_needed(self.runtime, action, operation)
+        paid_minor = (details or {}).get("paid_minor", 0)
+        needed = approvals_needed(self.runtime, action, operation, paid_minor)
         if not needed:
             by = By(self.actor.name, remark=remark)
             carry_out(tx, self.runtime, operation, action, by, payload)
@@ -145,11 +156,11 @@ def reissue(
 ) -> Done:
     """`changes` maps the profile's correctable fields to new values; a blank one is no change."""
     with _acting(runtime, actor, Action.REISSUE, operation_id, version) as acting:
-        tx, operation = acting.tx, acting.operation
+        operation = acting.operation
         reason = typed_text("reason", reason)
         typed = {name: typed_text(name, text, required=False) for name, text in changes.items()}
         changes = {name: text for name, text in typed.items() if text}
-        body = successor_body(tx, acting.gateway, operation, changes)
+        body = successor_body(acting.gateway, operation, changes)
         acting.take(reason, {"changed": sorted(changes)}, body)
         return acting.record(reason=reason, changed=sorted(changes))
 
@@ -163,17 +174,20 @@ def record_outcome(
     reason: str,
     outcome: str,
     evidence: str,
+    paid_minor: int | None = None,
 ) -> Done:
+    """With no `paid_minor`: what the gateway shows as paid, or else what was asked for."""
     with _acting(runtime, actor, Action.RECORD_OUTCOME, operation_id, version) as acting:
-        operation = acting.operation
+        operation = operation_of(acting.operation)
         if outcome not in GATEWAY_OUTCOMES:
             raise InvalidInput("outcome", N_("Choose what happened to the money."))
-        require(refusal_of_outcome(operation_of(operation), State(outcome)) or ALLOWED)
+        require(refusal_of_outcome(operation, State(outcome), paid_minor) or ALLOWED)
         evidence, reason = typed_text("evidence", evidence), typed_text("reason", reason)
-        details = {"outcome": outcome, "evidence": evidence}
-        details |= {"state": operation.state, "seen": operation.evidence_seen}
-        acting.take(reason, details)
-        return acting.record(reason=reason, outcome=outcome, evidence=evidence)
+        moved = moved_if_recorded(operation, State(outcome), paid_minor)
+        amounts = moved._asdict() if moved else {}
+        details = {"outcome": outcome, "evidence": evidence, **amounts}
+        acting.take(reason, details | {"state": operation.state})
+        return acting.record(reason=reason, **details)
 
 
 def record_reserve(

@@ -7,15 +7,30 @@ from sqlalchemy import select
 from console.domain.actors import By
 from console.domain.clock import after
 from console.domain.history import RequestStatus
-from console.domain.states import Action, Kind
+from console.domain.keys import successor_external_id
+from console.domain.refusals import Refusal, refusal
+from console.domain.states import Action
+from console.domain.text import N_
 from console.gateway import Gateway
 from console.lifecycle.inputs import Acted, Reissued, RequestEnded
 from console.runtime import Runtime
+from console.store.operation_rows import operation_of
+from console.store.tables.audit import AuditEntry
 from console.store.tables.operations import OperationRow
-from console.store.transaction import Transaction
+from console.store.transaction import Reading, Transaction
 from console.tracking.changes import change, create
+from console.tracking.loading import readable_predecessors
 
-_ID_PREFIX = {Kind.DEPOSIT: "dep", Kind.WITHDRAWAL: "wdr"}
+_REISSUED_BEFORE = refusal(
+    "reissued_before",
+    N_("It was reissued before the database was restored. Look for that reissue instead."),
+)
+_LAST_RESTORE = (
+    select(AuditEntry.at)
+    .where(AuditEntry.action == "restore")
+    .order_by(AuditEntry.sequence.desc())
+    .limit(1)
+)
 
 
 def carry_out(
@@ -38,19 +53,31 @@ def carry_out(
             gateway,
             operation.kind,
             gateway.read_payment(operation.kind, body),
-            Reissued(by, operation.id, body, urgent),
+            Reissued(by, operation.id, body, urgent, tx.scalar(_LAST_RESTORE)),
             deadline=after(tx.now, runtime.settings.deadline_s),
             shared_id=False,
+            predecessors=[operation_of(operation), *(readable_predecessors(tx, operation) or ())],
         ).id
     change(tx, gateway, operation, Acted(action, by, urgent, successor_id))
 
 
-def successor_body(
-    tx: Transaction, gateway: Gateway, operation: OperationRow, changes: Mapping[str, str]
-) -> bytes:
+def refusal_of_successor(
+    reading: Reading, action: Action, operation: OperationRow
+) -> Refusal | None:
+    """A reissue that a restore forgot may have come back: handed over, or found by the sweep."""
+    if action is not Action.REISSUE:
+        return None
+    external_id = successor_external_id(operation.kind, operation.external_id)
+    stored = select(OperationRow.id).filter_by(
+        external_id=external_id, gateway=operation.gateway, kind=operation.kind
+    )
+    return _REISSUED_BEFORE if reading.scalar(stored) else None
+
+
+def successor_body(gateway: Gateway, operation: OperationRow, changes: Mapping[str, str]) -> bytes:
     if operation.body is None:
         raise RuntimeError(f"{operation.id} passed the guard to reissue without a body")
-    external_id = f"{_ID_PREFIX[operation.kind]}_{tx.new_uuid()}"
+    external_id = successor_external_id(operation.kind, operation.external_id)
     return gateway.reissue_body(operation.kind, operation.body, external_id, changes)
 
 

@@ -21,7 +21,7 @@ from console.domain.text import N_
 from console.domain.typed_text import typed_text
 from console.lifecycle.actions import refusal_to_carry_out
 from console.operations.bulk import runs
-from console.operations.carrying_out import carry_out, let_go
+from console.operations.carrying_out import carry_out, let_go, refusal_of_successor
 from console.runtime import Runtime
 from console.store.operation_rows import operation_of
 from console.store.rows import existing
@@ -40,8 +40,11 @@ def decide_approval(
         return decision
     operation = reading.get_one(OperationRow, request.subject_id)
     situation = situation_at(reading, runtime, operation.gateway)
+    action = Action(request.action)
     return (
-        refusal_to_carry_out(Action(request.action), operation_of(operation), situation) or ALLOWED
+        refusal_to_carry_out(action, operation_of(operation), situation)
+        or refusal_of_successor(reading, action, operation)
+        or ALLOWED
     )
 
 

@@ -98,7 +98,7 @@ class Dracma(Dialect):
             "method": "pix",
             "amount": {"value": amount_minor, "currency": "BRL"},
             "player": {
-                "external_ref": "u-1001",
+                "external_ref": f"u-{external_id[-24:]}",
                 "name": "Cliente Exemplo",
                 "email": "cliente@mail.example",
                 "document": {"type": "cpf", "number": "12345678909"},

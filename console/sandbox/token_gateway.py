@@ -92,7 +92,11 @@ class TokenGateway(Dialect):
         )
 
     def sample_body(self, external_id: str, amount_minor: int, pix_key: str | None) -> Json:
-        customer = {"id": "u-1001", "name": "Cliente Exemplo", "document": "12345678909"}
+        customer = {
+            "id": f"u-{external_id[-24:]}",
+            "name": "Cliente Exemplo",
+            "document": "12345678909",
+        }
         body = {"external_id": external_id, "amount": _reais(amount_minor), "customer": customer}
         return body | {"pix_key": pix_key} if pix_key else body
 

@@ -4,8 +4,10 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import DateTime, Dialect, LargeBinary, TypeDecorator
+from pydantic import TypeAdapter
+from sqlalchemy import DateTime, Dialect, LargeBinary, Text, TypeDecorator
 
+from console.lifecycle.operation import Shown
 from console.store.keyring import Keyring
 
 
@@ -20,6 +22,20 @@ class Moment(TypeDecorator[datetime]):
         if value is None:
             return None
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class ShownObjects(TypeDecorator[tuple[Shown, ...]]):
+    """JSON, without the fields that have their default. It holds nothing personal."""
+
+    impl = Text
+    cache_ok = True
+    _adapter = TypeAdapter(tuple[Shown, ...])
+
+    def process_bind_param(self, value: tuple[Shown, ...] | None, dialect: Dialect) -> str:
+        return self._adapter.dump_json(value or (), exclude_defaults=True).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> tuple[Shown, ...]:
+        return self._adapter.validate_json(value or "[]")
 
 
 def attach_keyring(dialect: Dialect, keyring: Keyring) -> None:

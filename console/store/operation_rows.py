@@ -31,10 +31,8 @@ _RENAMED = {
     "cancel.at": "cancel_at",
     "cancel.refusals": "refused_cancels",
     "lease.until": "lease_until",
-    "lease.task": "errand",
-    "schedule.urgent": "hurried",
-    "schedule.prechecked_at": "cleared_at",
-    "schedule.prechecked_key_id": "cleared_key_id",
+    "cancel.failures": "cancel_failures",
+    "cancel.obstacle": "cancel_obstacle",
 }
 
 _OWN = [field.name for field in fields(Operation) if field.name not in _PARTS]

@@ -1,16 +1,19 @@
 """Creating the database, migrating it, and refusing one that does not match this code."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc, insert, inspect, select, text
 
 from console.store.store import Store, StoreUnavailable, reporting_unavailable
 from console.store.tables.audit import ChainKey
+from console.store.transaction import Transaction
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -36,8 +39,16 @@ def sqlite_file(store: Store) -> Path:
     return Path(str(store.engine.url.database))
 
 
-def upgrade(store: Store, revision: str = "head") -> None:
-    """All or nothing, and one process at a time."""
+def upgrade(
+    store: Store,
+    revision: str = "head",
+    *,
+    finish: Callable[[Transaction, str], None] | None = None,
+) -> None:
+    """All or nothing, and one process at a time.
+
+    `finish` is given the revision that the database had, and runs in the same transaction.
+    """
     if store.is_sqlite and not (file := sqlite_file(store)).exists():
         try:
             file.touch(mode=0o600)
@@ -46,9 +57,14 @@ def upgrade(store: Store, revision: str = "head") -> None:
     current_revision(store)
     with reporting_unavailable(), store.engine.connect() as connection:
         store.database.begin_writing(connection)
+        earlier = MigrationContext.configure(connection).get_current_revision()
         command.upgrade(alembic_config(connection), revision)
         if connection.scalar(select(ChainKey.key)) is None:
             connection.execute(insert(ChainKey).values(id=1, key=os.urandom(32)))
+        elif finish and earlier:
+            with store.transaction_on(connection) as tx:
+                finish(tx, earlier)
+                tx.write_appended()
         connection.commit()
 
 

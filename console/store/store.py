@@ -92,7 +92,7 @@ class Store:
                 raise StoreUnavailable(
                     "it has moved, and waits for every machine to confirm that nothing was lost"
                 )
-            with self._transaction(connection) as tx:
+            with self.transaction_on(connection) as tx:
                 yield tx
                 tx.write_appended()
                 self._continuity.commit(connection, self._witness, position)
@@ -112,7 +112,7 @@ class Store:
         if shows:
             with self._connection_to_write() as connection:
                 position = self._continuity.find(connection, self._witness)
-                with self._transaction(connection) as tx:
+                with self.transaction_on(connection) as tx:
                     loss = shows(tx)
                 if loss:
                     self._deal_with(loss, connection, position)
@@ -139,7 +139,7 @@ class Store:
         ours = (key for (_schema, table), key in keys.items() if table in Base.metadata.tables)
         if not all(key["constrained_columns"] for key in ours):
             raise StoreUnavailable("it is still being restored")
-        with self._transaction(connection) as tx:
+        with self.transaction_on(connection) as tx:
             yield tx
             tx.write_appended()
             self._continuity.commit_restored(connection, self._witness, position)
@@ -156,7 +156,7 @@ class Store:
         finally:
             self._turn.release()
 
-    def _transaction(self, connection: Connection) -> Transaction:
+    def transaction_on(self, connection: Connection) -> Transaction:
         tx = Transaction(connection, expire_on_commit=False)
         self._equip(tx)
         tx.random = self.random

@@ -30,6 +30,7 @@ from console.store.tables.history import Attempt, Change, Event
 from console.store.tables.operations import OperationRow
 from console.store.terms import index, index_request
 from console.store.transaction import Transaction
+from console.tracking.coverage import is_swept
 from console.tracking.holds import granted_rules, is_restored
 
 
@@ -42,6 +43,7 @@ def create(
     *,
     deadline: datetime,
     shared_id: bool,
+    predecessors: Sequence[Operation] = (),
 ) -> OperationRow:
     """`shared_id`: an operation of the other kind has this external_id too."""
     key = key_for(
@@ -62,7 +64,7 @@ def create(
         changed_at=tx.now,
         request=request,
     )
-    made = apply(operation, given, _context(tx, gateway, None))
+    made = apply(operation, given, _context(tx, gateway, kind, None, predecessors))
     row = new_row(operation)
     tx.add(row)
     _store(tx, gateway, row, made)
@@ -80,7 +82,7 @@ def change(
     opened_id = given.by.approval_id if isinstance(given, Asked) else None
     request_id = opened_id or row.open_approval_id or row.recording_id
     operation = operation_of(row)
-    made = apply(operation, given, _context(tx, gateway, request_id, predecessors))
+    made = apply(operation, given, _context(tx, gateway, row.kind, request_id, predecessors))
     update_row(row, operation)
     _store(tx, gateway, row, made)
     return made
@@ -89,6 +91,7 @@ def change(
 def _context(
     tx: Transaction,
     gateway: Gateway | None,
+    kind: Kind,
     request_id: str | None,
     predecessors: Sequence[Operation] = (),
 ) -> Context:
@@ -97,6 +100,7 @@ def _context(
         rules=granted_rules(tx, gateway) if gateway else UNCONFIGURED,
         random=tx.random,
         is_restored=is_restored(tx),
+        is_swept=gateway is not None and is_swept(tx, gateway, kind),
         predecessors=predecessors,
         request=_open_request(tx.get_one(ApprovalRequest, request_id)) if request_id else None,
     )
@@ -114,7 +118,7 @@ def _open_request(request: ApprovalRequest) -> OpenRequest:
         outcome=State(details["outcome"]),
         evidence=details["evidence"],
         state=State(details["state"]),
-        seen=details["seen"],
+        paid_minor=details.get("paid_minor"),
     )
 
 

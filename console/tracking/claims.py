@@ -1,10 +1,12 @@
 """Claims in the database: each attempt is committed before its bytes leave, and ended after."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sqlalchemy import bindparam, select, update
 
 from console.domain.history import Purpose
+from console.domain.states import Task
 from console.gateway import Gateway, Request
 from console.lifecycle.inputs import Claim, Due, LeaseExpired, PlannedCall, Result
 from console.store.attempts import ending
@@ -14,7 +16,7 @@ from console.store.terms import index
 from console.store.transaction import Transaction
 from console.tracking.calls import Job
 from console.tracking.changes import change
-from console.tracking.controls import controls_for
+from console.tracking.controls import find_controls
 from console.tracking.loading import load_readable, readable_predecessors
 
 EXPIRED = select(OperationRow.id).where(
@@ -33,7 +35,7 @@ def claim(tx: Transaction, gateway: Gateway, due: Mapping[str, bool]) -> list[Jo
         predecessors = readable_predecessors(tx, row) if is_send else []
         if predecessors is None:
             continue
-        given = Due(is_send, controls_for(tx, gateway, row, is_send=is_send))
+        given = Due(is_send, partial(find_controls, tx, gateway.name, row.kind))
         for effect in change(tx, gateway, row, given, predecessors):
             if isinstance(effect, Claim):
                 jobs.append(_write_attempts(tx, gateway, row, effect))
@@ -82,6 +84,9 @@ def settle(tx: Transaction, gateway: Gateway, results: Sequence[Result]) -> list
         row = rows.get(claim.operation_id)
         if row is None:
             continue  # the database was restored under this worker
+        predecessors = readable_predecessors(tx, row) if claim.task is Task.PRECHECK else []
+        if predecessors is None:
+            continue
         is_current = (row.claim, row.lease_until) == (claim.number, claim.lease_until)
         pairs = zip(claim.calls, result.replies, strict=True)
         for number, (call, reply) in enumerate(pairs, claim.first_attempt):
@@ -91,7 +96,7 @@ def settle(tx: Transaction, gateway: Gateway, results: Sequence[Result]) -> list
                 ended |= {"exchange": None, "reply_body": None}
             where = {"of_operation": row.id, "of_number": number}
             endings.append(ended | where | {"late": not is_current})
-        change(tx, gateway, row, result)
+        change(tx, gateway, row, result, predecessors)
         if is_current:
             in_time.append(result)
     if endings:

@@ -60,6 +60,6 @@ def _room_for_sends(reading: Reading, gateway: Gateway, slots: int) -> int:
     in_flight = select(func.count()).where(
         OperationRow.gateway == gateway.name,
         OperationRow.lease_until.is_not(None),
-        OperationRow.errand.in_((Task.SEND, Task.PRECHECK)),
+        OperationRow.task.in_((Task.SEND, Task.PRECHECK)),
     )
     return max(0, health.allowance - reading.execute(in_flight).scalar_one())

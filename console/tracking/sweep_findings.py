@@ -1,7 +1,9 @@
 """What a page of the gateway's list means for our operations."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from sqlalchemy import select
 
@@ -9,7 +11,7 @@ from console.domain.clock import after
 from console.domain.replies import GatewayObject, Payment
 from console.domain.states import Kind, State
 from console.gateway import Gateway
-from console.lifecycle.evidence import Unchanged, fingerprint, weigh
+from console.lifecycle.evidence import is_news
 from console.lifecycle.inputs import Sighted, Watched
 from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
@@ -46,14 +48,11 @@ def take_page(
 def _notice_news(
     tx: Transaction, gateway: Gateway, seen: Sequence[tuple[OperationRow, list[GatewayObject]]]
 ) -> None:
-    """A look-up may never show what the list did (half of a pair), so sightings are kept too."""
+    """A look-up may go on contradicting the list, so each view brings on only one."""
     news = [
-        # With the revision, since a gateway may come back to a status that it had left.
-        (operation, alike, f"{sighting} {max(map(_revision, alike))}")
+        (operation, alike, _fingerprint(alike))
         for operation, alike in seen
-        if (sighting := fingerprint(operation_of(operation), alike))
-        != operation_of(operation).seen.latest_evidence
-        and weigh(operation_of(operation), alike) != Unchanged(stale=True)
+        if any(map(partial(is_news, operation_of(operation)), alike))
     ]
     if not news:
         return
@@ -65,8 +64,8 @@ def _notice_news(
             change(tx, gateway, operation, Sighted(alike))
 
 
-def _revision(found: GatewayObject) -> str:
-    return f"{found.version} {found.updated_at}"
+def _fingerprint(alike: Sequence[GatewayObject]) -> str:
+    return hashlib.sha256(b"".join(sorted(found.raw for found in alike))).hexdigest()[:16]
 
 
 def _under_review(gateway: Gateway, alike: Sequence[GatewayObject]) -> Payment | None:

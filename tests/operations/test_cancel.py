@@ -94,9 +94,12 @@ def test_too_late_says_so_and_follows_the_real_status(world):
     operation = world.paid()
     world.act_and_approve("cancel", operation)
     world.work()
-    assert (world.get(operation).state, world.get(operation).cancel) == ("pending", "too_late")
+    # `token` has no code for it, so there only the payment itself says that it is too late.
+    cancel = {"dracma": "too_late", "token": "approved"}[world.profile]
+    assert (world.get(operation).state, world.get(operation).cancel) == ("pending", cancel)
     world.sandbox.set_status("withdrawal", operation.external_id, "completed")
     world.pass_time(60)
+    assert world.get(operation).cancel == "too_late"
     assert world.money_events(operation) == ["reserve.captured"]
 
 

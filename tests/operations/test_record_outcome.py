@@ -96,7 +96,7 @@ def test_settled_evidence_does_not_raise_the_conflict_again_but_new_evidence_doe
     world.sandbox.set_status("deposit", deposit.external_id, "paid", paid_amount=3000)
     assert recorded(world, world.check(deposit), "succeeded").state == "succeeded"
     assert world.check(deposit).state == "succeeded"
-    world.sandbox.set_status("deposit", deposit.external_id, "refunded")
+    world.sandbox.set_status("deposit", deposit.external_id, "paid", paid_amount=4000)
     assert world.check(deposit).state == "conflict"
 
 

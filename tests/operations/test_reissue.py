@@ -119,10 +119,12 @@ def test_it_is_not_sent_if_any_predecessor_turns_out_live(world):
 
 def test_it_waits_for_a_well_formed_answer_about_its_predecessor(world):
     second = reissued(world, world.refused())
-    world.sandbox.fail("proxy_html", on="lookup", times=3)
+    first = world.get(second.predecessor_id)
+    world.sandbox.fail("proxy_html", on="lookup", external_id=first.external_id, times=3)
     answer(world, second, True)
     world.pass_time(30)
-    assert [attempt.purpose for attempt in world.attempts(second)] == ["predecessor"] * 4 + ["send"]
+    purposes = [attempt.purpose for attempt in world.attempts(second)]
+    assert purposes == ["predecessor", "lookup"] * 4 + ["send"]
     assert world.payments(second) == 1
 
 

@@ -239,6 +239,6 @@ def test_an_unfunded_reissue_that_closed_stays_unfunded_whatever_is_found(world,
     resume(world)
     world.act_and_approve(Action.CANCEL, successor)
     outlast_the_waits(world)
-    world.sandbox.plant("withdrawal", successor.external_id, "failed")
+    world.sandbox.plant("withdrawal", successor.external_id, "failed", body=successor.body)
     found = world.check(successor)
     assert (found.state, found.reserve, found.gateway_status) == ("cancelled", "none", "failed")

@@ -57,7 +57,7 @@ def test_a_hand_over_is_never_sent_by_itself_and_a_retry_is_one_attempt(world):
 
 def test_it_waits_for_the_gateways_retry_after(make_world):
     world = make_world(gateway={"max_attempts": 1})
-    world.sandbox.fail(faults.rate_limited("600"))
+    world.sandbox.fail(faults.unavailable("600"))
     operation = world.paid()
     world.act("retry", operation)
     world.pass_time(599)

@@ -24,6 +24,21 @@ CHOSEN = {
     "operations.state": "sending",
     "operations.reserve": "held",
 }
+# Columns of the first schema that a migration has since renamed, or folded into another.
+RENAMED = {
+    "operations.errand": "task",
+    "operations.hurried": "urgent",
+    "operations.cleared_at": "prechecked_at",
+    "operations.cleared_key_id": "prechecked_key_id",
+    "operations.failures": "send_failures",
+}
+FOLDED = {
+    "operations.gateway_version": 7,
+    "operations.evidence_seen": "",
+    "operations.evidence_settled": "",
+    "operations.sighting": None,
+    "operations.sighted_at": None,
+}
 
 
 @pytest.fixture
@@ -72,16 +87,19 @@ def fill(store):
         for table in reflected.sorted_tables:
             model = Base.metadata.tables[table.name].columns
             numbers = [1] if table.name == "chain_key" else [1, 2, 3]
+            kept = {
+                c.name: RENAMED.get(str(c), c.name) for c in table.columns if str(c) not in FOLDED
+            }
             rows[table.name] = [
-                {c.name: sample(model[c.name], n) for c in table.columns} for n in numbers
+                {new: sample(model[new], n) for new in kept.values()} for n in numbers
             ]
             for row in rows[table.name]:
-                stored = {
-                    name: store.keyring.seal(model[name].type.encode(value))
-                    for name, value in row.items()
-                    if isinstance(model[name].type, Sealed)
-                }
-                connection.execute(table.insert().values(row | stored))
+                stored = {c.name: FOLDED[str(c)] for c in table.columns if str(c) in FOLDED}
+                for old, new in kept.items():
+                    kind, value = model[new].type, row[new]
+                    is_sealed = isinstance(table.columns[old].type, sa.LargeBinary)
+                    stored[old] = store.keyring.seal(kind.encode(value)) if is_sealed else value
+                connection.execute(table.insert().values(stored))
         connection.commit()
     return rows
 

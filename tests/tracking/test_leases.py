@@ -33,7 +33,8 @@ def test_paid_and_then_our_commit_is_lost(world):
     call(world, claim_one(world))
     world.restart()
     world.pass_time(world.rules.lease_s + 3)
-    assert [sent.key for sent in world.sends(operation)] == [operation.idempotency_key] * 2
+    sends = {"dracma": 2, "token": 1}[world.profile]  # `token` is looked up before a resend
+    assert [sent.key for sent in world.sends(operation)] == [operation.idempotency_key] * sends
     assert (world.payments(operation), world.money_events(operation)) == (1, ["reserve.captured"])
     first = world.attempts(operation)[0]
     assert (first.cause, first.doubtful) == ("worker_died", True)

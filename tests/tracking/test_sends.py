@@ -45,7 +45,7 @@ def test_an_inconclusive_reply_is_doubt_and_ends_in_one_payment(world, fault):
     world.work()
     assert world.get(operation).state == "sending"
     assert world.attempts(operation)[0].doubtful
-    world.pass_time(120)
+    world.pass_time(120 if world.profile == "dracma" else world.rules.lookup_lag_s + 1)
     assert world.payments(operation) == 1
     assert world.money_events(operation) == ["reserve.captured"]
     assert {(sent.key, sent.body) for sent in world.sends(operation)} == {

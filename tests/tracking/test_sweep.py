@@ -72,7 +72,7 @@ def test_with_only_credentials_the_queue_fills_by_itself_in_observe_mode(make_wo
         ("watched", "under_review", "none", 12550)
     }
     assert all(row.urgency is not None and row.gateway_id for row in found)
-    assert world.events(found[0]) == ["operation.under_review"]
+    assert world.events(found[0]) == []
     assert not world.sandbox.requests("create")
 
 

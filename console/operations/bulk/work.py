@@ -66,7 +66,7 @@ def _carry_out(
     gateway = runtime.gateways[operation.gateway]
     by = By(run.approved_by or run.owner, run.approval_id, run.reason)
     try:
-        body = successor_body(tx, gateway, operation, {}) if run.action is Action.REISSUE else None
+        body = successor_body(gateway, operation, {}) if run.action is Action.REISSUE else None
     except InvalidInput:
         return _UNREADABLE
     carry_out(tx, runtime, operation, run.action, by, body, urgent=False)

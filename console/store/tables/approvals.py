@@ -42,7 +42,7 @@ class ApprovalRequest(Base):
 
     reason: Mapped[str] = mapped_column(SealedText)
     closing_reason: Mapped[str | None] = mapped_column(SealedText)
-    # Reissue: changed. Recorded outcome: outcome, evidence, state, seen. Bulk: items.
+    # Reissue: changed. Recorded outcome: outcome, evidence, state, amounts. Bulk: items.
     details: Mapped[dict[str, Any]] = mapped_column(SealedJson)
     payload: Mapped[bytes | None] = mapped_column(Sealed)  # the exact bytes to be sent
 

@@ -80,6 +80,8 @@ class Event(Base):
     operation_id: Mapped[str] = mapped_column(ForeignKey("operations.id"))
     state: Mapped[State]
     reserve: Mapped[Reserve]
+    paid_minor: Mapped[int | None]
+    returned_minor: Mapped[int] = mapped_column(server_default="0")
     gateway_status: Mapped[str | None]
     successor_id: Mapped[str | None]
     open_approval_id: Mapped[str | None]

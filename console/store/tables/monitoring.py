@@ -30,6 +30,7 @@ class Topic(StrEnum):
     RESTORE = "restore"
     CORRECTION = "correction"
     CONFLICT = "conflict"
+    CANCEL_REFUSED = "cancel_refused"
     BREAKER = "breaker"
     BALANCE_HOLD = "balance_hold"
     LOW_BALANCE = "low_balance"

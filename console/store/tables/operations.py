@@ -1,13 +1,14 @@
-"""A deposit or withdrawal. Its row is also the worker's job."""
+"""A deposit or withdrawal, and the worker's job for it. lifecycle/operation.py says more."""
 
 from datetime import datetime
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from console.domain.reserves import Reserve
+from console.domain.reserves import Reserve, net_minor
 from console.domain.states import CancelState, ClosedBy, KeyState, Kind, Origin, Proof, State, Task
-from console.store.columns import Sealed, SealedText
+from console.lifecycle.operation import Shown
+from console.store.columns import Sealed, SealedText, ShownObjects
 from console.store.tables.base import Base, partial_index
 
 _CLOSED = "state IN ('succeeded', 'returned', 'refused', 'failed', 'cancelled')"
@@ -26,6 +27,8 @@ class OperationRow(Base):
     external_id: Mapped[str]
     origin: Mapped[Origin]
     amount_minor: Mapped[int]
+    paid_minor: Mapped[int | None]
+    returned_minor: Mapped[int] = mapped_column(server_default="0")
     currency: Mapped[str]
     created_at: Mapped[datetime]
     deadline: Mapped[datetime]
@@ -38,7 +41,7 @@ class OperationRow(Base):
     changed_at: Mapped[datetime]  # when it entered its state
     closed_by: Mapped[ClosedBy | None]
     last_outcome: Mapped[State | None]  # what it was last closed as; outlasts a conflict
-    corrected: Mapped[bool]  # it has emitted ledger.correction
+    corrected: Mapped[bool]  # an outcome has been reversed
     reserve_unconfirmed: Mapped[bool]  # restored: the platform may have let the reserve go
     # When the reserve was taken, first left `held`, and as what. Period reports add these up.
     reserve_held_at: Mapped[datetime | None]
@@ -67,6 +70,7 @@ class OperationRow(Base):
     refusal_is_correctable: Mapped[bool]
     doubt_key_id: Mapped[str | None]  # of the first doubtful attempt; None means no doubt
     quiet_from: Mapped[datetime | None]  # the last moment that a send may have been leaving
+    server_error_at: Mapped[datetime | None]
     proof: Mapped[Proof | None]  # how the latest try at a proof of absence went
 
     # The gateway's side.
@@ -75,22 +79,18 @@ class OperationRow(Base):
     gateway_id: Mapped[str | None]
     gateway_status: Mapped[str | None]
     gateway_state: Mapped[State | None]
-    gateway_version: Mapped[int | None]
+    paid_at: Mapped[datetime | None]
     end_to_end_id: Mapped[str | None]
     trace_id: Mapped[str | None]  # of the latest send or cancel that had one
-    evidence_seen: Mapped[str]  # fingerprints, the latest last
-    # What was seen outside its claim, and when. Look-ups go on until they have caught up with it.
-    sighting: Mapped[str | None]
-    sighted_at: Mapped[datetime | None]
-    evidence_settled: Mapped[str]  # those that a person's recorded outcome has answered
+    shown: Mapped[tuple[Shown, ...]] = mapped_column(ShownObjects, server_default="[]")
 
     # What the worker is to do.
     send_at: Mapped[datetime | None]
     sends_left: Mapped[int]
     not_before: Mapped[datetime | None]  # the latest Retry-After to a send
     look_before_send: Mapped[bool]  # a person's retry
-    cleared_at: Mapped[datetime | None]
-    cleared_key_id: Mapped[str | None]
+    prechecked_at: Mapped[datetime | None]
+    prechecked_key_id: Mapped[str | None]
     look_at: Mapped[datetime | None]
     polls: Mapped[int]
     looks_owed: Mapped[int]  # answered look-ups still due to a hint, even once it is closed
@@ -98,14 +98,19 @@ class OperationRow(Base):
     cancel: Mapped[CancelState]
     cancel_at: Mapped[datetime | None]
     refused_cancels: Mapped[int]
-    failures: Mapped[int]  # inconclusive calls in a row, for the backoff
-    hurried: Mapped[bool]  # a person is watching, so it goes ahead of the backlog
+    cancel_obstacle: Mapped[str | None]
+    send_failures: Mapped[int]
+    precheck_failures: Mapped[int] = mapped_column(server_default="0")
+    look_failures: Mapped[int] = mapped_column(server_default="0")
+    recording_failures: Mapped[int] = mapped_column(server_default="0")
+    cancel_failures: Mapped[int] = mapped_column(server_default="0")
+    urgent: Mapped[bool]  # a person is watching, so it goes ahead of the backlog
     # Derived from the above, for the claim's indexes.
     send_due_at: Mapped[datetime | None]
     check_due_at: Mapped[datetime | None]
 
     claim: Mapped[int]
-    errand: Mapped[Task | None]
+    task: Mapped[Task | None]
     lease_until: Mapped[datetime | None]
     attempt_count: Mapped[int]
 
@@ -117,6 +122,10 @@ class OperationRow(Base):
     body: Mapped[bytes | None] = mapped_column(Sealed)
     gateway_object: Mapped[bytes | None] = mapped_column(Sealed)
     problem: Mapped[bytes | None] = mapped_column(Sealed)
+
+    @property
+    def net_minor(self) -> int:
+        return net_minor(self.kind, self.paid_minor, self.returned_minor)
 
     @property
     def personal_values(self) -> list[str]:
@@ -149,9 +158,10 @@ class OperationRow(Base):
             "gateway",
             "kind",
             "acknowledged_key_id",
-            "acknowledged_at",
-            where="gateway_id IS NOT NULL",
+            "first_sent_at",
+            where="acknowledged_at IS NOT NULL",
         ),
+        partial_index("refused_cancels", "id", where="cancel_obstacle IS NOT NULL"),
         # Covers the queue's order, filters and totals, so they never touch the wide rows.
         partial_index(
             "queue",

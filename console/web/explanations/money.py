@@ -104,7 +104,7 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
         )
     if operation.doubt_key_id is not None:
         return Answer(N_("We do not know yet")).also(N_("It may have been paid."))
-    if operation.errand is Task.SEND:
+    if operation.task is Task.SEND:
         return Answer(N_("On its way to the gateway")).also(N_("It may be paid at any moment."))
     return Answer(N_("Not paid so far")).also(N_("The gateway has accepted nothing for it."))
 

@@ -102,7 +102,7 @@ def _proving_absence(standing: Standing, rules: Rules) -> Step:
 
 def _cancelling(standing: Standing) -> Step:
     operation, lead = standing.operation, N_("Wait for the cancel")
-    if operation.errand in (Task.SEND, Task.PRECHECK):
+    if operation.task in (Task.SEND, Task.PRECHECK):
         return step(lead, N_("It waits for the answer to the call that is in flight."))
     if operation.gateway_id is None:
         return step(lead, N_("It goes out once a look-up gives the gateway's id for it."))
