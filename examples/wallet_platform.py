@@ -1,7 +1,7 @@
 """A small platform with customers' wallets, on the console's API. See docs/integrating.md.
 
-It reads CONSOLE_URL, CONSOLE_TOKEN and GATEWAY_KEY_ID, and keeps its books in wallet.db.
-Amounts are centavos, and bodies are the `dracma` gateway's.
+It reads CONSOLE_URL, CONSOLE_TOKEN, GATEWAY_KEY_ID and GATEWAY_PROFILE (`dracma`, unless it is
+`token`), and keeps its books in wallet.db. Amounts are centavos.
 """
 
 import argparse
@@ -17,27 +17,30 @@ import httpx
 
 GATEWAY = "main"
 SAMPLE_CPF = "12345678909"
+MONEY_EVENTS = {
+    "withdrawal": {"reserve.captured", "reserve.released", "reserve.refunded", "ledger.correction"},
+    "deposit": {"operation.succeeded", "operation.returned", "ledger.correction"},
+}
 
-# A payment's `entry` is all that events change, and balances are sums over it. For a withdrawal it
-# is the console's `reserve`; for a deposit it is `credited` or `none`.
+# Events change a payment's `held` and `net`, and a wallet is their sum. `applied` is the sort_key
+# of the latest event that did.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS payments (
-    kind, external_id, customer, amount, entry, created_at, body, idempotency_key, unsent, follows,
-    PRIMARY KEY (kind, external_id));
-CREATE TABLE IF NOT EXISTS applied (mark PRIMARY KEY);
+    kind, external_id, customer, held DEFAULT 0, net DEFAULT 0, applied DEFAULT '',
+    created_at, body, idempotency_key, unsent, PRIMARY KEY (kind, external_id));
 CREATE TABLE IF NOT EXISTS feed (one PRIMARY KEY, last_event_id);
 """
 WALLET = """
-SELECT coalesce(sum(amount) FILTER (WHERE entry = 'credited'), 0)
-       - coalesce(sum(amount) FILTER (WHERE entry IN ('held', 'captured')), 0) AS available,
-       coalesce(sum(amount) FILTER (WHERE entry = 'held'), 0) AS held
+SELECT coalesce(sum(net - held), 0) AS available, coalesce(sum(held), 0) AS held
 FROM payments WHERE customer = ?
 """
 
 
 class Platform:
-    def __init__(self, console: httpx.Client, key_id: str, path: str = "wallet.db") -> None:
-        self.console, self.key_id = console, key_id
+    def __init__(
+        self, console: httpx.Client, key_id: str, path: str = "wallet.db", profile: str = "dracma"
+    ) -> None:
+        self.console, self.key_id, self.profile = console, key_id, profile
         self.db = sqlite3.connect(path)
         self.db.row_factory = sqlite3.Row
         self.db.executescript(SCHEMA)
@@ -48,22 +51,23 @@ class Platform:
     def credit(self, customer: str, amount: int) -> None:
         """An opening balance."""
         with self.db:
-            self._book("opening", str(uuid.uuid4()), customer, amount, "credited")
+            self._book(kind="opening", external_id=str(uuid.uuid4()), customer=customer, net=amount)
 
     # Telling the console
 
     def pay(self, kind: str, customer: str, amount: int, *, hand_over: bool = False) -> str:
         """Hold the money and write down the request first: then a crash loses neither."""
         external_id = f"{'wdr' if kind == 'withdrawal' else 'dep'}_{uuid.uuid4()}"
-        body = request_body(kind, external_id, customer, amount)
+        body = request_body(self.profile, kind, external_id, customer, amount)
         envelope: dict[str, Any] = {"gateway": GATEWAY, "kind": kind, "body": body}
         if hand_over:  # as if our own connector had sent it just now, and heard nothing
             attempt = {"at": now(), "error": "read timeout after 30 s"}
             envelope["sent"] = self._sent(external_id, now()) | {"attempts": [attempt]}
+        held = amount if kind == "withdrawal" else 0
         with self.db:
-            entry = "held" if kind == "withdrawal" else "none"
-            self._book(kind, external_id, customer, amount, entry, body, json.dumps(envelope))
-            if entry == "held" and self.wallet(customer)["available"] < 0:
+            payment = self._book(kind=kind, external_id=external_id, customer=customer, held=held)
+            self._set(payment, created_at=now(), body=body, unsent=json.dumps(envelope))
+            if held and self.wallet(customer)["available"] < 0:
                 raise SystemExit("The wallet does not hold that much.")
         self.send_unsent()
         return external_id
@@ -75,7 +79,7 @@ class Platform:
             reply = self.console.post("/api/v1/operations", json=envelope)
             turned_down = reply.status_code == 422 or code_of(reply) == "observe_mode"
             if turned_down and "sent" not in envelope:  # nobody has sent it, and nobody will
-                self._set(payment, entry="none", unsent=None)
+                self._set(payment, held=0, unsent=None)
                 print("Turned down:", reply.json()["detail"])
             else:
                 operation = reply.raise_for_status().json()
@@ -84,21 +88,20 @@ class Platform:
 
     def reconfirm(self) -> None:
         """After a restore: say which reserves we still hold, and hand over what it forgot."""
-        query = "SELECT * FROM payments WHERE kind != 'opening'"
+        query = "SELECT * FROM payments WHERE kind != 'opening' AND unsent ISNULL"
         for payment in self.db.execute(query).fetchall():
-            found = self._get("/api/v1/operations", external_id=payment["external_id"])["data"]
-            found = [each for each in found if self._payment(each) == payment]
-            if found and payment["kind"] == "withdrawal" and payment["entry"] != "captured":
-                self._answer(found[0], payment)
-            elif not found and payment["idempotency_key"]:
+            listed = self._get("/api/v1/operations", external_id=payment["external_id"])["data"]
+            known = [o for o in listed if o["origin"] != "watched" and self._payment(o) == payment]
+            if known and payment["kind"] == "withdrawal":
+                self._answer(known[0], payment)
+            elif not known and payment["idempotency_key"]:
                 # Never submit it anew: the console would not know that it may have been paid.
                 envelope = {"gateway": GATEWAY, "kind": payment["kind"], "body": payment["body"]}
                 envelope["sent"] = self._sent(payment["idempotency_key"], payment["created_at"])
-                # A paid one too, since it may yet come back.
-                if payment["entry"] in ("held", "captured") or payment["kind"] == "deposit":
+                if is_funded(payment) or payment["kind"] == "deposit":  # a paid one may come back
                     self._set(payment, unsent=json.dumps(envelope))
-            elif not found and payment["entry"] == "held" and not payment["unsent"]:
-                print("Ask the gateway about the forgotten reissue", payment["external_id"])
+            elif not known and is_funded(payment):
+                print("Ask support to repeat the reissue that made", payment["external_id"])
             self.db.commit()
         self.send_unsent()
 
@@ -109,60 +112,47 @@ class Platform:
         while True:
             (after,) = self.db.execute("SELECT max(last_event_id) FROM feed").fetchone()
             reply = self.console.get("/api/v1/events", params={"after": after or ""})
-            if code_of(reply) == "unknown_event":
+            if code_of(reply) == "unknown_event":  # it was restored: read it from the start
                 self.reconfirm()
                 with self.db:
-                    self.db.execute("DELETE FROM feed")  # from the start; repeats are dropped
+                    self.db.execute("DELETE FROM feed")
                 continue
             events = reply.raise_for_status().json()["data"]
             if not events:
                 return
             for event in events:
-                with self.db:  # the books and our place in the feed move together
-                    self._apply(event)
+                with self.db:
+                    self.apply(event)
                     self.db.execute("REPLACE INTO feed VALUES (1, ?)", (event["id"],))
 
-    def _apply(self, event: dict[str, Any]) -> None:
-        operation, event_type = event["operation"], event["type"]
+    def apply(self, event: dict[str, Any]) -> None:
+        """Events may come twice, or in any order: from the feed, or pushed."""
+        operation = event["operation"]
         payment = self._payment(operation) or self._book_reissue(operation)
-        if payment is None:
-            return  # not ours, or not handed over yet
-        # Event ids change in a restore. But only a correction can rightly come twice.
-        mark = [operation["kind"], operation["external_id"], event_type]
-        mark = [event["id"]] if event_type == "ledger.correction" else mark
-        if self.db.execute("SELECT 1 FROM applied WHERE mark = ?", (str(mark),)).fetchone():
+        if payment is None or event["sort_key"] <= payment["applied"]:
             return
-        if event_type == "reserve.requested":
-            if self._may_fund(payment):
-                self._set(payment, entry="held")
-            self.db.commit()  # the hold must outlive a crash before the console may rely on it
-            self._answer(operation, self._payment(operation) or payment)
-        elif payment["kind"] == "deposit":
-            if event_type in ("operation.succeeded", "operation.returned", "ledger.correction"):
-                entry = "credited" if operation["state"] == "succeeded" else "none"
-                # A payer may pay another amount than the one that was asked for.
-                paid = (operation["object"] or {}).get("paid_amount") or {}
-                self._set(payment, entry=entry, amount=paid.get("value") or payment["amount"])
-        elif event_type.startswith(("reserve.", "ledger.")):
-            self._set(payment, entry=operation["reserve"])
-        self.db.execute("INSERT INTO applied VALUES (?)", (str(mark),))
-        print(event_type, operation["external_id"])
+        if event["type"] in MONEY_EVENTS[operation["kind"]]:
+            self._set(payment, held=0, net=operation["net_minor"], applied=event["sort_key"])
+        elif event["type"] == "reserve.requested":
+            self._fund(operation, payment)
+            self._set(payment, applied=event["sort_key"])
+        print(event["type"], operation["external_id"])
 
-    def _may_fund(self, reissue: sqlite3.Row) -> bool:
-        """A restored console may have forgotten that it has reissued this one before."""
-        query = "SELECT 1 FROM payments WHERE follows = ? AND entry IN ('held', 'captured')"
-        if self.db.execute(query, (reissue["follows"],)).fetchone():
-            return False
-        return bool(self.wallet(reissue["customer"])["available"] >= reissue["amount"])
+    def _fund(self, operation: dict[str, Any], payment: sqlite3.Row) -> None:
+        """A reissue that a restore forgot asks a second time, and may be funded already."""
+        available = self.wallet(payment["customer"])["available"]
+        if not is_funded(payment) and available >= operation["amount_minor"]:
+            payment = self._set(payment, held=operation["amount_minor"])
+        self.db.commit()  # the hold must outlive a crash before the console may rely on it
+        self._answer(operation, payment)
 
     def _answer(self, operation: dict[str, Any], payment: sqlite3.Row) -> None:
-        is_held = payment["entry"] == "held"
-        answer = {"reserved": is_held, "reference": f"wallet.db {payment['external_id']}"}
+        answer = {"reserved": is_funded(payment), "reference": payment["external_id"]}
         reply = self.console.post(f"/api/v1/operations/{operation['id']}/reserve", json=answer)
-        if code_of(reply) not in ("reserve_not_wanted", "reserve_confirmed"):
+        if code_of(reply) == "reserve_not_wanted":  # cancelled meanwhile: no event will release it
+            self._set(payment, held=0)
+        elif code_of(reply) != "reserve_confirmed":
             reply.raise_for_status()
-        elif is_held:  # it was cancelled meanwhile, and no event will release this hold
-            self._set(payment, entry="none")
 
     # The books
 
@@ -173,31 +163,26 @@ class Platform:
 
     def _book_reissue(self, operation: dict[str, Any]) -> sqlite3.Row | None:
         """A reissue has a new external_id, and the customer of the operation that it follows."""
-        earlier_id = operation["predecessor_id"]
-        earlier = earlier_id and self._payment(self._get(f"/api/v1/operations/{earlier_id}"))
-        if earlier:
-            ids = operation["kind"], operation["external_id"]
-            self._book(*ids, earlier["customer"], operation["amount_minor"], "none")
-            self._set(operation, follows=earlier["follows"] or earlier["external_id"])
-        return self._payment(operation)
+        if not operation["predecessor_id"]:
+            return None
+        earlier = self._get(f"/api/v1/operations/{operation['predecessor_id']}")
+        payment = self._payment(earlier) or self._book_reissue(earlier)
+        return payment and self._book(
+            kind=payment["kind"], external_id=operation["external_id"], customer=payment["customer"]
+        )
 
-    def _book(
-        self,
-        kind: str,
-        external_id: str,
-        customer: str,
-        amount: int,
-        entry: str,
-        body: str | None = None,
-        unsent: str | None = None,
-    ) -> None:
-        row = kind, external_id, customer, amount, entry, now(), body, unsent
-        self.db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)", row)
+    def _book(self, **values: str | int) -> sqlite3.Row:
+        columns, marks = ", ".join(values), ", ".join(f":{name}" for name in values)
+        query = f"INSERT INTO payments ({columns}) VALUES ({marks}) RETURNING *"
+        booked: sqlite3.Row = self.db.execute(query, values).fetchone()
+        return booked
 
-    def _set(self, payment: sqlite3.Row | dict[str, Any], **values: str | int | None) -> None:
+    def _set(self, payment: sqlite3.Row, **values: str | int | None) -> sqlite3.Row:
         columns = ", ".join(f"{name} = :{name}" for name in values)
         query = f"UPDATE payments SET {columns} WHERE kind = :kind AND external_id = :external_id"
-        self.db.execute(query, dict(payment) | values)
+        rows = self.db.execute(f"{query} RETURNING *", dict(payment) | values)
+        changed: sqlite3.Row = rows.fetchone()
+        return changed
 
     def _sent(self, key: str, first_sent_at: str) -> dict[str, Any]:
         return {"idempotency_key": key, "key_id": self.key_id, "first_sent_at": first_sent_at}
@@ -206,17 +191,24 @@ class Platform:
         return self.console.get(path, params=query).raise_for_status().json()
 
 
-def request_body(kind: str, external_id: str, customer: str, amount: int) -> str:
-    player = {"external_ref": customer, "name": "Cliente Exemplo", "email": "cliente@mail.example"}
-    body = {
-        "external_id": external_id,
-        "method": "pix",
-        "amount": {"value": amount, "currency": "BRL"},
-        "player": {**player, "document": {"type": "cpf", "number": SAMPLE_CPF}},
-    }
-    if kind == "withdrawal":
-        body["destination"] = {"pix": {"key_type": "cpf", "key": SAMPLE_CPF}}
-    return json.dumps(body)
+def is_funded(withdrawal: sqlite3.Row) -> bool:
+    """Its money is held, or has been taken."""
+    return bool(withdrawal["held"] or withdrawal["net"])
+
+
+def request_body(profile: str, kind: str, external_id: str, customer: str, amount: int) -> str:
+    body: dict[str, Any] = {"external_id": external_id}
+    person = {"name": "Cliente Exemplo", "email": "cliente@mail.example"}
+    if profile == "token":
+        body["amount"] = amount / 100
+        body["customer"] = {"id": customer, **person, "document": SAMPLE_CPF}
+        destination: dict[str, Any] = {"pix_key": SAMPLE_CPF}
+    else:
+        body |= {"method": "pix", "amount": {"value": amount, "currency": "BRL"}}
+        document = {"type": "cpf", "number": SAMPLE_CPF}
+        body["player"] = {"external_ref": customer, **person, "document": document}
+        destination = {"destination": {"pix": {"key_type": "cpf", "key": SAMPLE_CPF}}}
+    return json.dumps(body | destination if kind == "withdrawal" else body)
 
 
 def code_of(reply: httpx.Response) -> str | None:
@@ -241,7 +233,8 @@ def main() -> None:
 
     url, token = os.environ["CONSOLE_URL"], os.environ["CONSOLE_TOKEN"]
     console = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=30)
-    platform = Platform(console, os.environ["GATEWAY_KEY_ID"])
+    profile = os.environ.get("GATEWAY_PROFILE", "dracma")
+    platform = Platform(console, os.environ["GATEWAY_KEY_ID"], profile=profile)
     while given.command == "follow":
         platform.catch_up()
         time.sleep(1)

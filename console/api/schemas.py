@@ -93,6 +93,10 @@ class Event(_Closed):
     id: str
     type: str = Field(json_schema_extra={"enum": [*EVENT_TYPES]})
     created_at: datetime
+    sort_key: str = Field(
+        description="Of two events of one operation, the later has the greater, compared as text. "
+        "That holds across a restore too."
+    )
     operation: Operation = Field(description="As it was at that moment.")
 
 

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, select
-from sqlalchemy.orm import load_only
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import aliased, load_only
 
 from console.config import Settings
 from console.domain import strict_json
@@ -13,21 +13,33 @@ from console.domain.text import InvalidInput
 from console.store.tables.history import Event
 from console.store.tables.operations import OperationRow
 
+_earlier = aliased(Event)
+# Time orders events across a restore, which uses sequences again. Taking the operation's latest
+# time so far keeps that order when the clock is put back.
+_REACHED_AT = (
+    select(func.max(_earlier.created_at))
+    .where(_earlier.operation_id == Event.operation_id, _earlier.sequence <= Event.sequence)
+    .scalar_subquery()
+)
+
 
 def describe(settings: Settings, operation: OperationRow) -> dict[str, Any]:
     return _operation_as_of(settings, operation, operation)
 
 
-def describe_event(settings: Settings, event: Event, operation: OperationRow) -> dict[str, Any]:
+def describe_event(
+    settings: Settings, event: Event, operation: OperationRow, reached_at: datetime
+) -> dict[str, Any]:
     return {
         "id": event.id,
         "type": event.type,
         "created_at": _time(event.created_at),
+        "sort_key": f"{reached_at:%Y%m%d%H%M%S%f}{event.sequence:012}",
         "operation": _operation_as_of(settings, operation, event),
     }
 
 
-def events_with_operations() -> Select[Event, OperationRow]:
+def events_with_operations() -> Select[Event, OperationRow, datetime]:
     """Oldest first, with no more of each operation than `describe_event` reads."""
     unchanging = load_only(
         OperationRow.gateway,
@@ -42,9 +54,8 @@ def events_with_operations() -> Select[Event, OperationRow]:
         OperationRow.predecessor_id,
         raiseload=True,
     )
-    return (
-        select(Event, OperationRow).join(OperationRow).options(unchanging).order_by(Event.sequence)
-    )
+    events = select(Event, OperationRow, _REACHED_AT).join_from(Event, OperationRow)
+    return events.options(unchanging).order_by(Event.sequence)
 
 
 def _operation_as_of(

@@ -38,7 +38,7 @@ def read_feed(
     except Refused:
         _hold_if_forgotten(runtime, str(after))
         raise
-    events = [describe_event(runtime.settings, event, operation) for event, operation in rows]
+    events = [describe_event(runtime.settings, *row) for row in rows]
     if advances:
         with runtime.store.write() as tx:
             _remember(tx, consumer, start, end)

@@ -1,5 +1,6 @@
 """The example platform, against the real API and the sandbox."""
 
+import random
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -22,10 +23,12 @@ from tests.support.world import Clock
 
 CUSTOMER = "u-1001"
 
+on_both_gateways = pytest.mark.parametrize("world", ["dracma", "token"], indirect=True)
+
 
 @pytest.fixture
-def world(make_world):
-    return make_world(clock=Clock(datetime.now(UTC)))
+def world(make_world, request):
+    return make_world(getattr(request, "param", "dracma"), clock=Clock(datetime.now(UTC)))
 
 
 @pytest.fixture
@@ -36,7 +39,7 @@ def platform(world):
         console = httpx.Client(
             base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False
         )
-        made = Platform(stack.enter_context(console), world.rules.key_id, ":memory:")
+        made = Platform(stack.enter_context(console), world.rules.key_id, ":memory:", world.profile)
         stack.callback(made.db.close)
         made.credit(CUSTOMER, 50000)
         yield made
@@ -63,6 +66,7 @@ def forgotten_by_a_restore(world):
         database.backup(backup)
         yield
         backup.backup(database)
+    world.clock.advance(1)
     mark_restored(world.runtime, SYSTEM)
 
 
@@ -78,6 +82,7 @@ def refused_and_reissued(world, platform):
     return world.get(world.act_and_approve(Action.REISSUE, operation).successor_id)
 
 
+@on_both_gateways
 def test_a_withdrawal_and_a_deposit_move_the_wallet_and_so_do_their_returns(world, platform):
     withdrawal, deposit = pay(world, platform), pay(world, platform, "deposit", 700)
     assert platform.wallet(CUSTOMER) == {"available": 40000, "held": 10000}
@@ -140,18 +145,25 @@ def test_after_a_restore_it_reconfirms_hands_over_and_applies_nothing_twice(worl
     assert [world.payments(each) for each in (waiting, paid_since, forgotten)] == [0, 1, 1]
 
 
-def test_a_reissue_that_a_restore_forgot_is_not_funded_again(world, platform):
-    first = pay(world, platform)
+@pytest.mark.parametrize("is_known_paid", [True, False])
+def test_a_reissue_that_a_restore_forgot_is_funded_and_paid_once(world, platform, is_known_paid):
+    first = pay(world, platform, amount=30000)  # the wallet could not hold it twice
     world.sandbox.fail(faults.error("insufficient_operation_balance"))
     wallet(world, platform)
     with forgotten_by_a_restore(world):
         forgotten = world.get(world.act_and_approve(Action.REISSUE, first).successor_id)
-        wallet(world, platform)
+        platform.catch_up()
+        world.work()
+        if is_known_paid:
+            platform.catch_up()
     wallet(world, platform)
     resume(world)
     again = world.get(world.act_and_approve(Action.REISSUE, first).successor_id)
-    assert wallet(world, platform) == (40000, 0)
-    assert (world.payments(forgotten), world.payments(again)) == (1, 0)
+    platform.catch_up()
+    assert platform.wallet(CUSTOMER)["available"] == 20000
+    assert wallet(world, platform) == (20000, 0)
+    assert (again.external_id, world.payments(again)) == (forgotten.external_id, 1)
+    assert world.get(again).state == "succeeded"
 
 
 def test_a_paid_withdrawal_that_a_restore_forgot_is_still_refunded(world, platform):
@@ -170,3 +182,75 @@ def test_a_deposit_that_was_paid_short_is_credited_with_what_was_paid(world, pla
     world.check(deposit)
     world.act_and_approve(Action.RECORD_OUTCOME, deposit, outcome="succeeded", evidence="Ticket 7")
     assert wallet(world, platform) == (53000, 0)
+
+
+def part_returned(world, operation, amount):
+    world.sandbox.return_part(str(operation.kind), operation.external_id, amount)
+    return world.check(operation)
+
+
+@on_both_gateways
+def test_a_withdrawal_paid_short_costs_what_was_paid_and_parts_come_back(world, platform):
+    world.sandbox.set_outcome("pending")
+    operation = pay(world, platform, amount=7770)
+    world.work()
+    paid = "completed" if world.profile == "token" else "paid"
+    world.sandbox.set_status("withdrawal", operation.external_id, paid, paid_amount=7000)
+    world.check(operation)
+    assert wallet(world, platform) == (42230, 7770)
+    world.act_and_approve(Action.RECORD_OUTCOME, operation, outcome="succeeded", evidence="Ticket")
+    assert wallet(world, platform) == (43000, 0)
+    for amount, available in [(1000, 44000), (500, 44500), (5500, 50000)]:
+        part_returned(world, operation, amount)
+        assert wallet(world, platform) == (available, 0)
+        assert world.sandbox.ledger.net(operation.external_id) == 50000 - available
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_events_may_come_twice_and_in_any_order(world, platform, seed):
+    withdrawal, deposit = pay(world, platform), pay(world, platform, "deposit", 700)
+    world.work()
+    gateway_says(world, deposit, "paid")
+    for operation, amount in [(withdrawal, 3000), (deposit, 200), (withdrawal, 40)]:
+        part_returned(world, operation, amount)
+    events = platform.console.get("/api/v1/events").json()["data"] * 2
+    random.Random(seed).shuffle(events)
+    for event in events:
+        platform.apply(event)
+    assert platform.wallet(CUSTOMER) == {"available": 50000 - 6960 + 500, "held": 0}
+
+
+def test_a_return_counts_though_the_clock_was_put_back_since_the_payment(world, platform):
+    world.clock.advance(60)
+    operation = pay(world, platform)
+    assert wallet(world, platform) == (40000, 0)
+    world.clock.advance(-60)
+    part_returned(world, operation, 3000)
+    assert wallet(world, platform) == (43000, 0)
+
+
+def test_after_a_restore_old_events_undo_nothing_and_new_ones_count(world, platform):
+    operation = pay(world, platform)
+    wallet(world, platform)
+    with forgotten_by_a_restore(world):
+        for amount in (1000, 2000):
+            part_returned(world, operation, amount)
+        assert wallet(world, platform) == (43000, 0)
+    assert wallet(world, platform) == (43000, 0)
+    resume(world)
+    part_returned(world, operation, 500)  # its event has a lower sequence than the last one applied
+    assert wallet(world, platform) == (43500, 0)
+
+
+def test_one_that_a_restore_forgot_and_the_sweep_found_is_handed_over(world, platform):
+    world.sandbox.set_outcome("under_review")
+    with forgotten_by_a_restore(world):
+        forgotten = pay(world, platform)
+        assert wallet(world, platform) == (40000, 10000)
+    world.chore("sweep main withdrawal")
+    (watched,) = world.rows(select(OperationRow))
+    assert watched.origin == "watched"
+    wallet(world, platform)
+    resume(world)
+    gateway_says(world, watched, "failed")
+    assert (wallet(world, platform), world.payments(forgotten)) == ((50000, 0), 0)
