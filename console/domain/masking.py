@@ -122,7 +122,7 @@ def _parse(text: str) -> Any:
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        return json.loads(text, parse_float=Decimal, parse_int=Decimal)
+        return json.loads(text, parse_float=Decimal, parse_int=Decimal, strict=False)
     except (ValueError, ArithmeticError, RecursionError):
         return None
 

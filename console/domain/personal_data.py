@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from stdnum.br import cnpj, cpf
 
-from console.domain.identity import document_spellings, whole_document
-from console.domain.identity import squeeze as squeeze
+from console.domain.identity import document_spellings, squeeze, whole_document
 
 Span = tuple[int, int]
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from console.domain import strict_json
-from console.domain.identity import whole_document
+from console.domain.identity import squeeze, whole_document
 from console.domain.money import check_amount
-from console.domain.personal_data import squeeze
 from console.domain.replies import Customer, Payment
 from console.domain.states import Kind
 from console.domain.text import N_, InvalidInput

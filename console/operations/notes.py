@@ -5,7 +5,6 @@ from sqlalchemy import select
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
 from console.domain.clock import after
-from console.domain.masking import mask_text
 from console.domain.refusals import NEEDS_SUPPORT, Refused, refusal
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
@@ -62,7 +61,6 @@ def leave_note(
     tx: Transaction, operation: OperationRow, actor: Actor, kind: NoteKind, text: str | None = None
 ) -> bool:
     """False if it only repeats the one that was left a moment ago."""
-    text = text and mask_text(text, operation.personal_values)
     newest_first = (
         select(Note).where(Note.operation_id == operation.id).order_by(Note.number.desc())
     )

@@ -5,7 +5,6 @@ from sqlalchemy import update
 from console.access.review import confirm_access
 from console.audit.record import attempting, record
 from console.domain.actors import Actor, Role
-from console.domain.masking import mask_text
 from console.domain.refusals import (
     ALLOWED,
     NEEDS_SUPPORT,
@@ -51,7 +50,7 @@ def pause(runtime: Runtime, actor: Actor, gateway: str, kind: str, *, reason: st
             HoldReason.PAUSED,
             gateway,
             Kind(kind) if kind else None,
-            note=mask_text(reason),
+            note=reason,
             placed_by=actor.name,
         )
         record(tx, actor, "pause", hold.id, gateway=gateway, kind=kind, reason=reason)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, or_, select, update
 
 from console.audit.record import record
 from console.domain.actors import Actor
@@ -21,6 +21,7 @@ from console.store.transaction import Reading, Transaction
 
 _OPERATIONS = OperationRow.metadata.tables[OperationRow.__tablename__]
 _TERMS = Term.metadata.tables[Term.__tablename__]
+_RUNS = BulkRun.metadata.tables[BulkRun.__tablename__]
 _PERSONAL = (
     "customer_key",
     "customer_ref",
@@ -31,6 +32,12 @@ _PERSONAL = (
     "gateway_object",
     "problem",
 )
+_PERSONAL_IN_HISTORY: dict[type[Attempt | Event | Change | Note], tuple[str, ...]] = {
+    Attempt: ("exchange", "reply_body"),
+    Event: ("gateway_object", "problem"),
+    Change: ("remark",),  # a request's reason is also the remark of a change
+    Note: ("text",),
+}
 
 
 @dataclass(slots=True)
@@ -54,6 +61,7 @@ def erase(runtime: Runtime, actor: Actor, older_than_days: int, *, dry_run: bool
         erasure.still_needed += len(keys) - len(ids)
     if not dry_run:
         _erase_personal_terms(store)
+        _erase_reasons_of_runs(store)
     return erasure
 
 
@@ -72,11 +80,23 @@ def _refuse_short_period(runtime: Runtime, period: timedelta) -> None:
 
 def _long_closed(cutoff: datetime) -> tuple[ColumnElement[bool], ...]:
     return (
-        OperationRow.erased_at.is_(None),
+        OperationRow.erased_at.is_(None) | _has_gathered_more(),
         OperationRow.changed_at < cutoff,
         # Not `IN`, which would take the index by state and sort all its rows for every batch.
         OperationRow.state.not_in(sorted(OPEN)),
     )
+
+
+def _has_gathered_more() -> ColumnElement[bool]:
+    in_history = (
+        exists().where(table.operation_id == OperationRow.id, _any_filled(table, names))
+        for table, names in _PERSONAL_IN_HISTORY.items()
+    )
+    return or_(_any_filled(OperationRow, _PERSONAL), *in_history)
+
+
+def _any_filled(table: type, names: tuple[str, ...]) -> ColumnElement[bool]:
+    return or_(*(getattr(table, name).is_not(None) for name in names))
 
 
 def _no_longer_needed(reading: Reading, keys: list[Key], cutoff: datetime) -> list[str]:
@@ -107,14 +127,28 @@ def _chain_is_open(reading: Reading, successor_id: str | None) -> bool:
 
 def _erase(tx: Transaction, ids: list[str]) -> None:
     emptied = dict.fromkeys(_PERSONAL) | {"erased_at": tx.now}
-    for statement in (
-        update(OperationRow).where(OperationRow.id.in_(ids)).values(emptied),
-        update(Attempt).where(Attempt.operation_id.in_(ids)).values(exchange=None, reply_body=None),
-        update(Event).where(Event.operation_id.in_(ids)).values(gateway_object=None, problem=None),
-        update(Change).where(Change.operation_id.in_(ids)).values(remark=None),
-        update(Note).where(Note.operation_id.in_(ids)).values(text=None),
-    ):
-        tx.connection().execute(statement)
+    tx.connection().execute(update(OperationRow).where(OperationRow.id.in_(ids)).values(emptied))
+    for table, names in _PERSONAL_IN_HISTORY.items():
+        theirs = update(table).where(table.operation_id.in_(ids))
+        tx.connection().execute(theirs.values(dict.fromkeys(names)))
+    _erase_requests(tx, ids)
+
+
+def _erase_reasons_of_runs(store: Store) -> None:
+    has_item_left = exists().where(
+        BulkItem.run_id == BulkRun.id,
+        BulkItem.operation_id == OperationRow.id,
+        OperationRow.erased_at.is_(None),
+    )
+    spent = (BulkRun.reason.is_not(None), BulkRun.ended_at.is_not(None), ~has_item_left)
+    for keys in keys_in_batches(store, _RUNS, *spent):
+        with store.write() as tx:
+            these = update(BulkRun).where(among(_RUNS, keys))
+            tx.connection().execute(these.values(reason=None, whole_reason=None))
+            _erase_requests(tx, [run_id for (run_id,) in keys])
+
+
+def _erase_requests(tx: Transaction, ids: list[str]) -> None:
     for request in tx.scalars(select(ApprovalRequest).where(ApprovalRequest.subject_id.in_(ids))):
         request.reason, request.closing_reason, request.payload = "", None, None
         if "evidence" in request.details:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from console.audit.record import attempting, record
 from console.domain.actors import Actor
-from console.domain.masking import mask_text
 from console.domain.refusals import ALLOWED, NEEDS_SUPPORT, Refusal, refusal, require
 from console.domain.text import N_
 from console.domain.typed_text import typed_text
@@ -15,6 +14,7 @@ from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.notes import NoteKind
 from console.store.tables.operations import OperationRow
+from console.store.typed_texts import Typed, masked_typed_texts
 
 _ERASED = refusal("erased", N_("Its personal data has been erased."))
 
@@ -29,12 +29,14 @@ class Revealed:
     email: str | None
     others: dict[str, str]  # the profile's other personal fields, by path
     destination_at_gateway: str | None  # only where it is not ours
+    typed: list[Typed]
 
 
 def refusal_to_reveal(actor: Actor, operation: OperationRow) -> Refusal | None:
     if not actor.may_act:
         return NEEDS_SUPPORT
-    return _ERASED if operation.erased_at else None
+    # A request made since the erasure has evidence that its approver must be able to read.
+    return _ERASED if operation.erased_at and not operation.open_approval_id else None
 
 
 def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) -> Revealed:
@@ -42,13 +44,14 @@ def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) ->
     with attempting(runtime.store, actor, "reveal", operation_id) as tx:
         operation = existing(tx, OperationRow, operation_id)
         require(refusal_to_reveal(actor, operation) or ALLOWED)
-        reason = mask_text(typed_text("reason", reason), operation.personal_values)
+        reason = typed_text("reason", reason)
+        typed = masked_typed_texts(tx, operation)
         leave_note(tx, operation, actor, NoteKind.REVEALED, reason)
         record(tx, actor, "reveal", operation.id, reason=reason)
-    return _personal_data(runtime, operation)
+    return _personal_data(runtime, operation, typed)
 
 
-def _personal_data(runtime: Runtime, operation: OperationRow) -> Revealed:
+def _personal_data(runtime: Runtime, operation: OperationRow, typed: list[Typed]) -> Revealed:
     email = at_gateway = None
     others = {}
     if gateway := runtime.gateways.get(operation.gateway):
@@ -66,4 +69,5 @@ def _personal_data(runtime: Runtime, operation: OperationRow) -> Revealed:
         email,
         others,
         None if at_gateway == operation.destination else at_gateway,
+        typed,
     )

@@ -18,6 +18,7 @@ from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
 from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
+from console.store.terms import customer_keys
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering, situation_at
 
@@ -37,7 +38,8 @@ _BRIEFLY = select(
 _ONE = _BRIEFLY.where(OperationRow.id == bindparam("id"))
 _OTHERS = (
     _BRIEFLY.where(
-        OperationRow.customer_key == bindparam("key"), OperationRow.id != bindparam("id")
+        OperationRow.customer_key.in_(bindparam("keys", expanding=True)),
+        OperationRow.id != bindparam("id"),
     )
     .order_by(OperationRow.created_at.desc())
     .limit(OTHERS_SHOWN + 1)
@@ -157,7 +159,7 @@ def _at_gateway(gateway: Gateway | None, operation: OperationRow) -> GatewayObje
 def _others(reading: Reading, operation: OperationRow) -> list[Relative]:
     if operation.customer_key is None:
         return []
-    wanted = {"key": operation.customer_key, "id": operation.id}
+    wanted = {"keys": customer_keys(reading, operation), "id": operation.id}
     return [Relative(*row) for row in reading.connection().execute(_OTHERS, wanted)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from console.domain.identity import document_spellings
 from console.domain.search_terms import normalize
 from console.store.tables.history import Term
 from console.store.tables.operations import OperationRow
@@ -28,9 +29,11 @@ def index_request(tx: Transaction, operation: OperationRow) -> None:
 
 
 def customer_keys(reading: Reading, operation: OperationRow) -> list[str]:
-    """The current one first. While the secret key is being rotated, a customer has two."""
-    customer = operation.customer_ref or operation.customer_document
-    return reading.keyring.blinds(normalize(customer)) if customer else []
+    """The current one first. The others are under an earlier secret key, or lack leading zeros."""
+    reference, document = operation.customer_ref, operation.customer_document or ""
+    spellings = [reference] if reference else [*document_spellings(document), document]
+    terms = dict.fromkeys(normalize(spelling) for spelling in spellings if spelling)
+    return [key for term in terms for key in reading.keyring.blinds(term)]
 
 
 def _normalized(values: Iterable[str | None]) -> set[str]:

@@ -10,7 +10,6 @@ from sqlalchemy import update
 from console.approvals.requests import close_request
 from console.domain.history import Purpose, RequestStatus
 from console.domain.keys import cancel_key_for, key_for
-from console.domain.masking import mask_text
 from console.domain.replies import Payment
 from console.domain.rules import UNCONFIGURED
 from console.domain.states import Action, Kind, State
@@ -165,7 +164,7 @@ def _add_history(tx: Transaction, row: OperationRow, entry: effects.HistoryRow) 
         cause=entry.cause,
         actor=by.actor,
         approval_id=by.approval_id,
-        remark=mask_text(by.remark, row.personal_values) if by.remark else None,
+        remark=by.remark or None,
     )
 
 

@@ -2,7 +2,10 @@ import pytest
 from sqlalchemy import select
 
 from console.domain.states import Action
-from console.operations import reserves
+from console.operations import decisions, reserves
+from console.operations.bulk import runs
+from console.operations.bulk.preview import preview
+from console.operations.notes import add_note
 from console.store import batches
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
@@ -121,3 +124,34 @@ def test_an_erased_operation_is_never_sent_again_and_gathers_no_new_data(world):
 
     assert len(world.sends(paid)) == 1
     assert not tables_with(world.store, PERSONAL)
+
+
+def test_what_an_erased_operation_gathers_is_erased_by_the_next_run(world):
+    noted, looked_up, _untouched = world.paid(), world.paid(), world.paid()
+    grow_old(world)
+    erase(world)
+    add_note(world.runtime, world.person("support"), noted.id, "Cliente Exemplo called.")
+    assert "erased: 1." in erase(world)
+    assert not tables_with(world.store, PERSONAL)
+
+    world.sandbox.set_status("withdrawal", looked_up.external_id, "returned")
+    world.check(looked_up)
+    grow_old(world)
+    erase(world)
+    kept = {name for name, values in sealed_values(world.store).items() if values}
+    assert kept == {"chain_key.key"}
+
+
+def test_the_reason_of_a_bulk_run_goes_with_its_last_item(world):
+    support, *_ = world.team()
+    first, last = world.under_review(), world.under_review()
+    run = preview(world.runtime, support, "cancel", [first.id, last.id])
+    run = runs.start(world.runtime, support, run.id, reason="Asked by phone.")
+    decisions.reject(world.runtime, world.person("finance1"), run.approval_id, reason="By phone?")
+
+    for operation, left in ((first, {"bulk_runs", "approval_requests", "changes"}), (last, set())):
+        world.sandbox.set_status("withdrawal", operation.external_id, "completed")
+        world.check(operation)
+        grow_old(world)
+        erase(world)
+        assert tables_with(world.store, ["y phone"]) == left | {"audit_entries"}

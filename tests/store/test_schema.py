@@ -104,8 +104,9 @@ def fill(store):
     return rows
 
 
-def test_a_filled_database_of_the_first_schema_keeps_every_row(empty):
-    schema.upgrade(empty, schema.revisions()[0])
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_a_filled_database_of_an_earlier_schema_keeps_every_row(empty, revision):
+    schema.upgrade(empty, revision)
     filled = fill(empty)
     assert {"operations", "attempts", "events", "audit_entries", "people"} <= filled.keys()
     assert "older than this code. Run `payops db upgrade`" in fails(

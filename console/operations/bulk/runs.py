@@ -90,8 +90,8 @@ def start(runtime: Runtime, actor: Actor, run_id: str, *, reason: str) -> BulkRu
     with attempting(runtime.store, actor, "bulk_start", run_id) as tx:
         run = existing(tx, BulkRun, run_id)
         require(decide_start(tx, runtime, actor, run))
-        reason = typed_text("reason", reason, required=run.action in NEED_A_REASON)
-        run.reason = reason = _masked(tx, run, reason)
+        run.whole_reason = typed_text("reason", reason, required=run.action in NEED_A_REASON)
+        run.reason = reason = _masked(tx, run, run.whole_reason)
         run.needed = approvals_needed(tx, runtime, run)
         if run.needed:
             _ask(tx, runtime, actor, run, reason)

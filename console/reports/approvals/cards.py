@@ -44,6 +44,12 @@ class Card:
     asked_again: Sequence[LaterWithdrawal]
     pays_old_document: bool
 
+    @property
+    def hides_typed_text(self) -> bool:
+        asked = self.request
+        typed = (asked.reason, asked.details.get("evidence", ""), asked.closing_reason or "")
+        return typed != (self.reason, self.evidence, self.closing_reason)
+
 
 def cards_for(
     reading: Reading, runtime: Runtime, requests: Sequence[ApprovalRequest]

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from console.domain.identity import same_pix_key
+from console.domain.identity import same_pix_key, squeeze
 from console.domain.masking import mask_text, mask_value
-from console.domain.personal_data import squeeze
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
 from console.store.tables.operations import OperationRow

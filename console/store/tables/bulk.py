@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from console.domain.states import Action
+from console.store.columns import SealedText
 from console.store.tables.base import Base
 
 
@@ -37,7 +38,9 @@ class BulkRun(Base):
     created_at: Mapped[datetime]
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
-    reason: Mapped[str | None]  # masked
+    # Masked once, at the start, since that takes the personal data of every item.
+    reason: Mapped[str | None] = mapped_column(SealedText)
+    whole_reason: Mapped[str | None] = mapped_column(SealedText)  # for Reveal alone
     # Of the items that were ready at the preview.
     item_count: Mapped[int]
     amount_minor: Mapped[int]
@@ -59,4 +62,7 @@ class BulkItem(Base):
     refusal_code: Mapped[str | None]
     refusal_text: Mapped[str | None]  # the guard's sentence, untranslated
 
-    __table_args__ = (Index("items_by_status", "run_id", "status", "position"),)
+    __table_args__ = (
+        Index("items_by_status", "run_id", "status", "position"),
+        Index("items_by_operation", "operation_id"),
+    )

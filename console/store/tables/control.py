@@ -7,6 +7,7 @@ from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
 from console.domain.states import Kind
+from console.store.columns import SealedText
 from console.store.tables.base import Base
 
 
@@ -25,7 +26,7 @@ class Hold(Base):
     reason: Mapped[HoldReason]
     gateway: Mapped[str | None]  # None covers all
     kind: Mapped[Kind | None]
-    note: Mapped[str | None]
+    note: Mapped[str | None] = mapped_column(SealedText)
     placed_by: Mapped[str | None]
     placed_at: Mapped[datetime]
 

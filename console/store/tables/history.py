@@ -9,7 +9,7 @@ from console.domain.history import Happening, Purpose
 from console.domain.replies import Verdict
 from console.domain.reserves import Reserve
 from console.domain.states import State
-from console.store.columns import Sealed, SealedJson
+from console.store.columns import Sealed, SealedJson, SealedText
 from console.store.tables.base import Base, partial_index
 
 
@@ -62,7 +62,7 @@ class Change(Base):
     cause: Mapped[str | None]
     actor: Mapped[str | None]  # None for the worker
     approval_id: Mapped[str | None]
-    remark: Mapped[str | None]  # a person's reason or a ledger reference, masked
+    remark: Mapped[str | None] = mapped_column(SealedText)  # a reason or a ledger reference
 
     __table_args__ = ({"sqlite_with_rowid": False},)
 

@@ -25,4 +25,4 @@ class Note(Base):
     at: Mapped[datetime]
     kind: Mapped[NoteKind]
     author: Mapped[str]
-    text: Mapped[str | None] = mapped_column(SealedText)  # masked
+    text: Mapped[str | None] = mapped_column(SealedText)
