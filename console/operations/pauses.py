@@ -19,6 +19,7 @@ from console.domain.text import N_, InvalidInput
 from console.domain.typed_text import typed_text
 from console.runtime import Runtime
 from console.store.tables.control import Breaker, Hold, HoldReason
+from console.store.tables.notes import HoldRemark
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
 from console.tracking.breaker import health_of
@@ -53,6 +54,7 @@ def pause(runtime: Runtime, actor: Actor, gateway: str, kind: str, *, reason: st
             note=reason,
             placed_by=actor.name,
         )
+        keep_hold_remark(tx, actor, reason)
         record(tx, actor, "pause", hold.id, gateway=gateway, kind=kind, reason=reason)
         return hold
 
@@ -73,6 +75,7 @@ def resume(runtime: Runtime, actor: Actor, hold_id: str, *, reason: str, access:
         if hold.reason is HoldReason.BALANCE and hold.gateway:
             health_of(tx, hold.gateway).balance_refusals = 0
         details = {"hold": hold.reason, "gateway": hold.gateway, "kind": hold.kind}
+        keep_hold_remark(tx, actor, reason)
         record(tx, actor, "resume", hold.id, refusal=None, reason=reason, **details)
         return hold
 
@@ -86,6 +89,10 @@ def probe_now(runtime: Runtime, actor: Actor, gateway: str) -> None:
         if health.breaker is Breaker.OPEN:
             health.probe_at = tx.now
         record(tx, actor, "probe", gateway=gateway)
+
+
+def keep_hold_remark(tx: Transaction, actor: Actor, text: str) -> None:
+    tx.append(HoldRemark, id=tx.new_id("rem"), at=tx.now, author=actor.name, text=text)
 
 
 def _check_gateway(runtime: Runtime, gateway: str) -> None:

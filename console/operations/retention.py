@@ -15,7 +15,7 @@ from console.store.store import Store
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkItem, BulkRun, RunStatus
 from console.store.tables.history import Attempt, Change, Event, Term
-from console.store.tables.notes import Note
+from console.store.tables.notes import HoldRemark, Note
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading, Transaction
 
@@ -62,6 +62,8 @@ def erase(runtime: Runtime, actor: Actor, older_than_days: int, *, dry_run: bool
     if not dry_run:
         _erase_personal_terms(store)
         _erase_reasons_of_runs(store)
+        with store.write() as tx:
+            tx.connection().execute(delete(HoldRemark).where(HoldRemark.at < cutoff))
     return erasure
 
 

@@ -10,11 +10,12 @@ from console.domain.typed_text import typed_text
 from console.gateway.values import as_text, pick
 from console.gateway.verdicts import parse_reply
 from console.operations.notes import leave_note
+from console.operations.pauses import decide_pause, keep_hold_remark
 from console.runtime import Runtime
 from console.store.rows import existing
 from console.store.tables.notes import NoteKind
 from console.store.tables.operations import OperationRow
-from console.store.typed_texts import Typed, masked_typed_texts
+from console.store.typed_texts import Typed, masked_hold_remarks, masked_typed_texts
 
 _ERASED = refusal("erased", N_("Its personal data has been erased."))
 
@@ -49,6 +50,15 @@ def reveal(runtime: Runtime, actor: Actor, operation_id: str, *, reason: str) ->
         leave_note(tx, operation, actor, NoteKind.REVEALED, reason)
         record(tx, actor, "reveal", operation.id, reason=reason)
     return _personal_data(runtime, operation, typed)
+
+
+def reveal_hold_remarks(runtime: Runtime, actor: Actor, *, reason: str) -> list[Typed]:
+    with attempting(runtime.store, actor, "reveal") as tx:
+        require(decide_pause(actor))
+        reason = typed_text("reason", reason)
+        keep_hold_remark(tx, actor, reason)
+        record(tx, actor, "reveal", reason=reason)
+        return masked_hold_remarks(tx)
 
 
 def _personal_data(runtime: Runtime, operation: OperationRow, typed: list[Typed]) -> Revealed:

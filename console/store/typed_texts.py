@@ -1,4 +1,4 @@
-"""What people typed about an operation, as they typed it."""
+"""What people typed about an operation or a hold, as they typed it."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,7 +10,7 @@ from console.domain.masking import mask_text
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkItem, BulkRun
 from console.store.tables.history import Change
-from console.store.tables.notes import Note
+from console.store.tables.notes import HoldRemark, Note
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 
@@ -30,6 +30,12 @@ def masked_typed_texts(reading: Reading, operation: OperationRow) -> list[Typed]
         if text and mask_text(shown, known) != text
     }
     return sorted(found.values(), reverse=True)
+
+
+def masked_hold_remarks(reading: Reading) -> list[Typed]:
+    query = select(HoldRemark.at, HoldRemark.author, HoldRemark.text)
+    newest_first = reading.execute(query.order_by(HoldRemark.id.desc()))
+    return [Typed(*row) for row in newest_first if mask_text(row.text) != row.text]
 
 
 def _everything_typed(reading: Reading, operation_id: str) -> Iterator[tuple[Any, ...]]:

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select
 
 from console.domain.states import Action
-from console.operations import decisions, reserves
+from console.operations import decisions, pauses, reserves
 from console.operations.bulk import runs
 from console.operations.bulk.preview import preview
 from console.operations.notes import add_note
@@ -12,7 +12,7 @@ from console.store.tables.audit import AuditEntry
 from console.store.tables.history import Term
 from console.store.tables.operations import OperationRow
 from tests.support.commands import fails, run_in, succeeds
-from tests.support.personal_data import PERSONAL, full_workflow, sealed_values, tables_with
+from tests.support.personal_data import PERSONAL, REASON, full_workflow, sealed_values, tables_with
 from tests.support.steps import refusal_of
 from tests.support.web import signed_in
 from tests.support.world import PLATFORM
@@ -128,6 +128,9 @@ def test_an_erased_operation_is_never_sent_again_and_gathers_no_new_data(world):
 
 def test_what_an_erased_operation_gathers_is_erased_by_the_next_run(world):
     noted, looked_up, _untouched = world.paid(), world.paid(), world.paid()
+    support = world.person("support")
+    hold = pauses.pause(world.runtime, support, "main", "", reason=REASON)
+    pauses.resume(world.runtime, support, hold.id, reason=REASON)
     grow_old(world)
     erase(world)
     add_note(world.runtime, world.person("support"), noted.id, "Cliente Exemplo called.")

@@ -54,6 +54,7 @@ PAGES = [
         GET /operations/<operation_id>/reveal, POST /operations/<operation_id>/reveal
         POST /bulk/preview, POST /bulk/<run_id>/stop
         POST /holds/pause, POST /holds/probe, POST /holds/<hold_id>/resume
+        GET /holds/reveal, POST /holds/reveal
         """,
     ),
     (

@@ -12,6 +12,7 @@ from console.operations.bulk.preview import preview
 from console.store.rotation import rotate
 from console.store.schema import sqlite_file
 from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.audit import AuditEntry
 from console.store.tables.operations import OperationRow
 from console.store.terms import customer_keys
 from tests.support.api import api_client
@@ -22,7 +23,7 @@ from tests.support.world import SECRET_KEY
 NEW_KEY = SECRET_KEY[::-1]
 PAGES = """/ /?tab=all /incidents /approvals /approvals/several?scope=all /audit /bulk
 /reports/period /export/operations.csv?tab=all /export/approvals.csv /export/audit.csv
-/export/incidents.csv /export/period.csv"""
+/export/incidents.csv /export/period.csv /holds/reveal"""
 
 
 def test_a_cpf_typed_into_any_field_is_shown_by_reveal_alone(world):
@@ -80,9 +81,13 @@ def test_a_cpf_typed_into_any_field_is_shown_by_reveal_alone(world):
 
     assert f"/operations/{recorded.id}/reveal" in answers[f"/approvals/{evidence.approval_id}"][1]
     for number, subject in typed.items():
-        if subject:
-            revealed = approver.submit(f"/operations/{subject.id}/reveal", reason="To judge it.")
-            assert text_of(revealed, "revealed").count(f"Holder {number}") == 1
+        where = f"/operations/{subject.id}" if subject else "/holds"
+        revealed = approver.submit(f"{where}/reveal", reason="To judge it.")
+        assert text_of(revealed, "revealed").count(f"Holder {number}") == 1
+    audited = select(AuditEntry).where(
+        AuditEntry.action == "reveal", AuditEntry.actor == finance.name
+    )
+    assert len(world.rows(audited)) == len(typed)
 
 
 def test_a_reply_with_a_raw_line_break_is_still_masked_by_path():

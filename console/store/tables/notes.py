@@ -1,4 +1,4 @@
-"""What people leave on an operation without changing it."""
+"""What people leave on an operation without changing it, and their reasons for holds."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -26,3 +26,14 @@ class Note(Base):
     kind: Mapped[NoteKind]
     author: Mapped[str]
     text: Mapped[str | None] = mapped_column(SealedText)
+
+
+class HoldRemark(Base):
+    """The reason for a pause or a resume, which outlasts the hold."""
+
+    __tablename__ = "hold_remarks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    author: Mapped[str]
+    text: Mapped[str] = mapped_column(SealedText)

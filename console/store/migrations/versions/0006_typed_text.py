@@ -13,6 +13,14 @@ def upgrade() -> None:
     _seal("bulk_runs", "reason", "id")
     op.add_column("bulk_runs", sa.Column("whole_reason", sa.LargeBinary(), nullable=True))
     op.create_index("items_by_operation", "bulk_items", ["operation_id"], unique=False)
+    op.create_table(
+        "hold_remarks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("text", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_hold_remarks")),
+    )
 
 
 def _seal(table: str, column: str, *key: str) -> None:
