@@ -89,7 +89,9 @@ def operations(site, world):
     yield from visit(page, "/operations/op_none", status=404)
     yield from visit(page, "/admin/people", status=403)
     pauses.pause(world.runtime, support, "main", "withdrawal", reason=LONG_REASON)
-    yield from visit(page, "/incidents")
+    yield from visit(page, "/incidents", "/holds/reveal")
+    page.fill("[name=reason]", "To see whom the pause is about.")
+    yield after_pressing(page, "Reveal")
     yield from visit(site.window(finance), f"{by_state['awaiting_reserve']}/record-reserve")
 
 

@@ -146,7 +146,12 @@ def test_no_page_or_spreadsheet_header_has_a_word_that_was_not_marked(demo):
     changes.ask_for_token(demo.runtime, demo.admin, "sender1", ["submit"], "Sample: a token.")
     pages = [f"/operations/{operation_id}" for operation_id in one_of_each.values()]
     errors = ["/nowhere", "/logout", "/admin/people", "/?from=0", "/audit?from=0", "/search?q=%00"]
-    unlinked = ["/account/recovery-codes", "/account/two-step/off", "/search?q=000"]
+    unlinked = [
+        "/account/recovery-codes",
+        "/account/two-step/off",
+        "/holds/reveal",
+        "/search?q=000",
+    ]
     visits = [
         (signed_out(demo), ["/login"]),
         (signed_in(demo, demo.finance2), ["/", *pages, *errors, *unlinked]),
