@@ -1,14 +1,13 @@
 """Every state that can be reached within a bound on the cost, cheapest first."""
 
-from functools import cache
 import re
 from collections import Counter, deque
+from functools import cache
 from typing import NamedTuple
 
 from tests.explorer.gateways import CLASSES
 from tests.explorer.world import Model
 from tests.simulator.tally import Violation
-
 
 # A theme allows only some faults and actions, so that a search can go deeper into them.
 THEMES = {

@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from console.delivery.feed import read_feed
 from console.domain.states import Action
+from console.lifecycle.inputs import Sent
 from console.operations import reserves
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Hold
@@ -242,3 +243,49 @@ def test_an_unfunded_reissue_that_closed_stays_unfunded_whatever_is_found(world,
     world.sandbox.plant("withdrawal", successor.external_id, "failed", body=successor.body)
     found = world.check(successor)
     assert (found.state, found.reserve, found.gateway_status) == ("cancelled", "none", "failed")
+
+
+def reissue_and_fund(world, first):
+    second = world.get(world.act_and_approve(Action.REISSUE, first).successor_id)
+    reserves.answer(world.runtime, second.id, reserved=True, by=PLATFORM)
+    return second
+
+
+@pytest.mark.usefixtures("both_profiles")
+def test_a_reissue_that_a_restore_forgot_is_the_same_payment_again(world, backups):
+    first = world.refused()
+    backups.take()
+    forgotten = reissue_and_fund(world, first)
+    world.work()
+    world.clock.advance(world.rules.key_retention_s + 1)  # so that only the look-up protects it
+
+    backups.restore()
+    resume(world)
+    again = reissue_and_fund(world, first)
+    outlast_the_waits(world)
+    assert [entry.external_id for entry in world.sandbox.ledger.entries] == [forgotten.external_id]
+    assert world.money_events(again) == ["reserve.requested", "reserve.captured"]
+
+
+def test_cancelling_such_a_reissue_releases_nothing_that_may_be_paid(world, backups):
+    first = world.refused()
+    backups.take()
+    reissue_and_fund(world, first)
+    world.work()
+    backups.restore()
+    resume(world)
+    again = reissue_and_fund(world, first)
+    world.act_and_approve(Action.CANCEL, again)
+    world.work()
+    assert world.money_events(again) == ["reserve.requested", "reserve.captured"]
+
+
+def test_a_forgotten_reissue_that_the_platform_hands_over_is_not_made_again(world, backups):
+    first = world.refused()
+    backups.take()
+    forgotten = reissue_and_fund(world, first)
+    backups.restore()
+    resume(world)
+    sent = Sent(forgotten.idempotency_key, world.rules.key_id, world.clock())
+    world.submit(external_id=forgotten.external_id, sent=sent)
+    assert refusal_of(world.act, Action.REISSUE, first).code == "reissued_before"
