@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test simulate mutate drill bench translations
+.PHONY: demo test simulate explore mutate drill bench translations
 
 demo: .venv/.run
 	$(BIN)/payops demo
@@ -15,6 +15,13 @@ test: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulator --faults 1000000
+
+explore: .venv/.dev
+	$(BIN)/python -m tests.explorer --bound 2 --at-least 1000000
+	$(BIN)/python -m tests.explorer --theme amounts --bound 6
+	$(BIN)/python -m tests.explorer --theme twins --bound 6
+	$(BIN)/python -m tests.explorer --theme doubt --bound 4
+	$(BIN)/python -m tests.explorer --theme restores --bound 4
 
 mutate: .venv/.dev
 	$(BIN)/python -m tests.mutations

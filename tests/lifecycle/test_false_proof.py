@@ -16,6 +16,14 @@ def paid_unseen_and_cancelled(world, fault):
     return operation
 
 
+@pytest.fixture
+def token_world(make_world):
+    """The sandbox times a token by the test's clock, so it must outlast the jump."""
+    world = make_world("token")
+    world.sandbox.settings.token_life_s = 2 * THREE_HOURS_S
+    return world
+
+
 def jump(world, seconds):
     """Our clock moves, and the gateway's does not."""
     world.sandbox.settings.clock_skew_s -= seconds
@@ -63,8 +71,8 @@ def test_a_payment_that_was_only_accepted_is_a_control_too(make_world):
     assert (world.payments(operation), world.money_events(operation)) == (1, [])
 
 
-def test_a_clock_that_jumps_ahead_does_not_skip_the_quiet_period(make_world):
-    world = make_world("token")
+def test_a_clock_that_jumps_ahead_does_not_skip_the_quiet_period(token_world):
+    world = token_world
     world.paid()
     operation = paid_unseen_and_cancelled(world, faults.late_delivery(THREE_HOURS_S + 600))
     jump(world, THREE_HOURS_S)
@@ -74,8 +82,8 @@ def test_a_clock_that_jumps_ahead_does_not_skip_the_quiet_period(make_world):
     assert (world.payments(operation), world.money_events(operation)) == (1, ["reserve.captured"])
 
 
-def test_nor_does_a_slow_clock_that_is_put_right(make_world):
-    world = make_world("token")
+def test_nor_does_a_slow_clock_that_is_put_right(token_world):
+    world = token_world
     world.sandbox.settings.clock_skew_s = THREE_HOURS_S
     world.paid()
     operation = paid_unseen_and_cancelled(world, faults.late_delivery(THREE_HOURS_S + 600))
@@ -85,8 +93,8 @@ def test_nor_does_a_slow_clock_that_is_put_right(make_world):
     assert (world.payments(operation), world.money_events(operation)) == (1, ["reserve.captured"])
 
 
-def test_nor_is_an_outcome_recorded_before_the_gateways_clock_has_waited(make_world):
-    world = make_world("token")
+def test_nor_is_an_outcome_recorded_before_the_gateways_clock_has_waited(token_world):
+    world = token_world
     world.sandbox.fail(faults.late_delivery(THREE_HOURS_S + 600))
     operation = world.hand_over(paid=True)
     jump(world, THREE_HOURS_S)

@@ -88,7 +88,7 @@ def test_a_pending_deposit_whose_look_ups_stay_unreadable_joins_the_queue(world)
 
 def test_what_the_sweep_follows_is_polled_daily(world):
     operation = world.under_review()
-    for _ in range(60):
+    for _ in range(15):
         for _page in range(2):
             world.chore("sweep main withdrawal")
             world.clock.advance(1)

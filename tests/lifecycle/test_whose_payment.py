@@ -36,7 +36,7 @@ def test_what_a_strangers_id_stopped_can_be_reissued_and_paid(world):
     second = world.get(world.act_and_approve("reissue", first).successor_id)
     world.act("record_reserve", second, world.person("finance1"))
     world.work()
-    assert (world.payments(second), world.money_events(second)) == (1, ["reserve.captured"])
+    assert (world.payments(second), world.get(second).reserve) == (1, "captured")
 
 
 def test_money_that_reached_our_destination_cannot_be_recorded_as_unpaid(world):

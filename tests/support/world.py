@@ -186,7 +186,7 @@ class World:
             "server_error", external_id=operation.external_id, times=self.rules.max_attempts
         )
         while self.get(operation).state == "sending":
-            self.pass_time(10)
+            self.pass_time(10 if self.profile == "dracma" else self.rules.lookup_lag_s)
         return self.get(operation)
 
     def under_review(self, amount_minor=12550, **more):

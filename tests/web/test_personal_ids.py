@@ -4,9 +4,9 @@ import pytest
 
 from console.domain.actors import SYSTEM
 from console.domain.replies import Reply, Verdict
+from console.lifecycle.inputs import EarlierAttempt
 from console.operations.bulk import runs
 from console.operations.bulk.preview import preview
-from console.operations.handover import EarlierAttempt
 from console.operations.retention import erase
 from tests.support.personal_data import PUNCTUATED_CPF
 from tests.support.web import app_of, signed_in
