@@ -27,6 +27,7 @@ def fill_headers(templates: Mapping[str, str], values: Mapping[str, str]) -> dic
 
 class Authenticator(ABC):
     token_life_s: float = 0
+    token_granted_at: datetime | None = None
 
     @abstractmethod
     async def credential(

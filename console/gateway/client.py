@@ -57,8 +57,12 @@ class GatewayClient:
 
     @property
     def token_life_s(self) -> float:
-        """The longest life of any token granted so far; 0 if there was none."""
+        """The life of the latest token granted; 0 if there was none, or its life was not stated."""
         return self._auth.token_life_s
+
+    @property
+    def token_granted_at(self) -> datetime | None:
+        return self._auth.token_granted_at
 
     async def call(
         self,

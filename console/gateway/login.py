@@ -78,7 +78,7 @@ class LoginAuthenticator(Authenticator):
 
         stated = str(pick(document, self._scheme.expires_in))
         life_s = min(float(stated), MAX_SECONDS) if _SECONDS.fullmatch(stated) else 0
-        self.token_life_s = max(self.token_life_s, life_s)
+        self.token_life_s, self.token_granted_at = life_s, self._clock()
         # A token of unstated life is used until it gets a 401.
         self._renew_at = after(asked_at, life_s * _RENEW_AT_SHARE_OF_LIFE) if life_s else None
         self._tokens = [*self._tokens, token][-_TOKENS_REMEMBERED:]

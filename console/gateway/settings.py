@@ -39,6 +39,7 @@ class GatewaySettings(BaseModel):
     key_retention_s: Seconds | None = None
     token_life_s: SecondsOrZero | None = None
     max_in_flight: int = Field(default=32, ge=1, le=1024)
+    max_calls_per_s: float | None = Field(default=None, ge=0.01, allow_inf_nan=False)
     sweep_interval_s: SecondsOrZero = 60  # 0 turns the sweep off
     proxy: SecretStr | None = None  # its address may hold a password
     ca_file: Path | None = None

@@ -20,13 +20,16 @@ from console.store.tables.monitoring import Alert, Tally
 from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sweep
 from console.store.transaction import Reading
+from console.tracking.breaker import new_health
+from console.tracking.budget import calls_per_s, learnt_rate
 from console.tracking.heartbeats import is_alive
 from console.tracking.holds import all_holds, covering
+from console.tracking.rejections import rejections
 from console.tracking.tallies import BUCKETS_MS
 
 
 def measure(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
-    for part in (_queue, _attempts, _sending, _sweeps):
+    for part in (_queue, _attempts, _sending, _budgets, _sweeps):
         yield from part(reading, runtime)
     yield from _workers(reading)
     yield from _waiting(reading)
@@ -92,6 +95,22 @@ def _sending(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
             for reason in HoldReason:
                 held.add_metric([gateway, kind, reason], reason in reasons)
     yield from (breaker, held)
+
+
+def _budgets(reading: Reading, runtime: Runtime) -> Iterator[Metric]:
+    pace = Gauge("payops_budget_calls_per_second", "The pace allowed now.", labels=("gateway",))
+    slowed = Gauge("payops_budget_slowed", "1 while 429s have slowed it.", labels=("gateway",))
+    rejected = Gauge(
+        "payops_credentials_hold", "1 while they hold look-ups.", labels=("gateway", "kind")
+    )
+    for name, gateway in runtime.gateways.items():
+        health = reading.get(GatewayHealth, name) or new_health(name)
+        pace.add_metric([name], calls_per_s(health, gateway, reading.now) or float("inf"))
+        slowed.add_metric([name], learnt_rate(health, reading.now) is not None)
+        held = {kind for kind, run in rejections(reading, name).items() if run.retry_at}
+        for kind in Kind:
+            rejected.add_metric([name, kind], kind in held)
+    yield from (pace, slowed, rejected)
 
 
 def _sweeps(reading: Reading, runtime: Runtime) -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""One breaker per gateway, shared by all workers. It holds sends; look-ups and cancels go on."""
+"""One breaker per gateway, shared by all workers. It holds sends, and nothing else."""
 
 from console.domain.backoff import resend_wait_s
 from console.domain.clock import after
@@ -9,28 +9,66 @@ from console.gateway import Gateway, Request
 from console.lifecycle.inputs import Claim
 from console.store.store import Store
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
-from console.store.transaction import Transaction
+from console.store.transaction import Reading, Transaction
+from console.tracking.budget import EndedCall, learn_limit, spend
 from console.tracking.holds import place_hold
+from console.tracking.rejections import (
+    count_rejection,
+    hold_sends,
+    holds_reads,
+    lacking_scope,
+    note_reads,
+    rejections,
+)
 
 # Fewer could be one bad operation or one customer; five different ones are the gateway.
 RUN_LENGTH = 5
+# Gateways limit failed signatures by address, and the platform may share ours.
+_REJECTED_PROBE_S = 15
 _FAILURES = (Verdict.NOT_SENT, Verdict.INCONCLUSIVE, Verdict.UNAUTHORIZED)
 
 
 def health_of(tx: Transaction, gateway: str) -> GatewayHealth:
     health = tx.get(GatewayHealth, gateway)
     if health is None:
-        health = GatewayHealth(
-            gateway=gateway,
-            breaker=Breaker.CLOSED,
-            probes=0,
-            allowance=0,
-            failing=[],
-            balance_refusals=0,
-            token_life_s=0,
-        )
+        health = new_health(gateway)
         tx.add(health)
     return health
+
+
+def new_health(gateway: str) -> GatewayHealth:
+    return GatewayHealth(
+        gateway=gateway,
+        breaker=Breaker.CLOSED,
+        probes=0,
+        allowance=0,
+        failing=[],
+        balance_refusals=0,
+        token_life_s=0,
+        tokens={},
+        answered_per_s=0,
+        limited=[],
+    )
+
+
+def count_read(
+    tx: Transaction, health: GatewayHealth, rules: Rules, kind: Kind, reply: Reply
+) -> None:
+    """A look-up, a page of the sweep or a probe. Only a rejected one concerns the breaker."""
+    rejection = count_rejection(tx, health.gateway, kind, reply)
+    if rejection is None:
+        return
+    if not rejection.forbidden:
+        if rejection.retry_at and health.breaker is not Breaker.OPEN:
+            _open(tx, health, rules, reply)
+    elif (
+        lacking_scope(tx, health.gateway, kind)
+        and health.breaker is Breaker.OPEN
+        and health.cause == reply.cause
+    ):
+        # The sends that opened it lacked this scope too, which is no reason to hold the other kind.
+        hold_sends(tx, rejection)
+        _start_ramp(health)
 
 
 def count_send(
@@ -38,6 +76,9 @@ def count_send(
 ) -> None:
     if reply.verdict is Verdict.RATE_LIMITED:
         return  # often one customer's limit, so it says nothing either way
+    if reply.status == 403 and (rejection := lacking_scope(tx, health.gateway, claim.kind)):
+        hold_sends(tx, rejection)
+        return
     if reply.verdict in _FAILURES:
         _count_failure(tx, health, rules, claim.operation_id, reply)
         return
@@ -55,9 +96,17 @@ def _count_failure(
         health.failing = [*health.failing, operation_id]
     trial_failed = health.breaker is Breaker.RAMPING and health.allowance == 1
     if trial_failed or len(health.failing) >= RUN_LENGTH:
-        health.breaker, health.cause, health.failing = Breaker.OPEN, reply.cause, []
-        health.opened_at = health.opened_at or tx.now
-        _probe_later(tx, health, rules, None)
+        _open(tx, health, rules, reply)
+
+
+def _open(tx: Transaction, health: GatewayHealth, rules: Rules, reply: Reply) -> None:
+    health.breaker, health.cause, health.failing = Breaker.OPEN, reply.cause, []
+    health.opened_at = health.opened_at or tx.now
+    _probe_later(tx, health, rules, reply.verdict, None)
+
+
+def _start_ramp(health: GatewayHealth) -> None:
+    health.breaker, health.allowance, health.probe_at = Breaker.RAMPING, 1, None
 
 
 def _count_answer(health: GatewayHealth, rules: Rules) -> None:
@@ -81,41 +130,64 @@ def _count_balance(tx: Transaction, health: GatewayHealth, rules: Rules, reply: 
 
 
 def _probe_later(
-    tx: Transaction, health: GatewayHealth, rules: Rules, retry_after_s: float | None
+    tx: Transaction,
+    health: GatewayHealth,
+    rules: Rules,
+    verdict: Verdict,
+    retry_after_s: float | None,
 ) -> None:
     health.probes += 1
     # A probe is one cheap GET, and no Retry-After may keep every send waiting for hours.
     wait_s = retry_after_s and min(retry_after_s, rules.backoff_max_s)
-    health.probe_at = after(tx.now, resend_wait_s(rules, health.probes, wait_s, tx.random))
+    wait_s = resend_wait_s(rules, health.probes, wait_s, tx.random)
+    if verdict is Verdict.UNAUTHORIZED:
+        wait_s = max(wait_s, _REJECTED_PROBE_S)
+    health.probe_at = after(tx.now, wait_s)
 
 
 def claim_probe(store: Store, gateway: Gateway) -> Request | None:
-    """The read-only call to make now, if the breaker is open and it is this worker's turn."""
-
-    def is_due(health: GatewayHealth | None) -> bool:
-        if health is None or health.breaker is not Breaker.OPEN:
-            return False
-        return health.probe_at is None or health.probe_at <= store.clock()
-
+    """The read-only call to make now, if sends are held and it is this worker's turn."""
     with store.read() as reading:
-        if not is_due(reading.get(GatewayHealth, gateway.name)):
+        if _kind_to_probe(reading, gateway) is None:
             return None
     with store.write() as tx:
-        health = health_of(tx, gateway.name)
-        if not is_due(health):
+        kind = _kind_to_probe(tx, gateway)
+        if kind is None:
             return None
-        health.probe_at = after(tx.now, gateway.rules.lease_s)
-    return gateway.list(Kind.WITHDRAWAL, limit=1)
+        health = health_of(tx, gateway.name)
+        health.probed_kind = kind
+        if health.breaker is Breaker.OPEN:
+            health.probe_at = after(tx.now, gateway.rules.lease_s)
+        spend(health, gateway, tx.now, 1)
+        note_reads(tx, gateway.name, {kind})
+    return gateway.list(kind, limit=1)
+
+
+def _kind_to_probe(reading: Reading, gateway: Gateway) -> Kind | None:
+    health, runs = reading.get(GatewayHealth, gateway.name), rejections(reading, gateway.name)
+    if health and health.breaker is Breaker.OPEN:
+        if health.probe_at and reading.now < health.probe_at:
+            return None
+        # The one rejected least, since the key may be for one kind only.
+        kinds = (Kind.WITHDRAWAL, Kind.DEPOSIT)
+        return min(kinds, key=lambda kind: runs[kind].calls if kind in runs else 0)
+    held = (kind for kind, run in runs.items() if run.holds_sends)
+    return next((kind for kind in held if not holds_reads(reading, gateway.name, kind)), None)
 
 
 def settle_probe(store: Store, gateway: Gateway, reply: Reply) -> None:
     with store.write() as tx:
         health = health_of(tx, gateway.name)
-        if health.breaker is not Breaker.OPEN:
+        kind, was_open = health.probed_kind or Kind.WITHDRAWAL, health.breaker is Breaker.OPEN
+        learn_limit(health, tx.now, [EndedCall(tx.now, reply, "probe")])
+        count_read(tx, health, gateway.rules, kind, reply)
+        if not was_open or health.breaker is not Breaker.OPEN:
             return
         # A refusal is an answer too: a profile whose list is wrong must not hold sends for ever.
         if reply.verdict in (Verdict.LISTED, Verdict.REFUSED):
-            health.breaker, health.allowance, health.probe_at = Breaker.RAMPING, 1, None
+            _start_ramp(health)
+        elif reply.status == 403 and lacking_scope(tx, gateway.name, kind):
+            health.probe_at = tx.now  # with the other kind
         else:
             health.cause = reply.cause
-            _probe_later(tx, health, gateway.rules, reply.retry_after_s)
+            _probe_later(tx, health, gateway.rules, reply.verdict, reply.retry_after_s)

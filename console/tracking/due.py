@@ -1,65 +1,140 @@
-"""Choosing which operations a worker takes next."""
+"""Choosing which operations a worker takes next: people's requests, then sends, then polls."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime
-from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, select, text
 
-from console.domain.states import Kind, Task
+from console.domain.clock import after
+from console.domain.states import Kind, State, Task, Urgency
 from console.gateway import Gateway
+from console.lifecycle.schedule import FIRST_IN_LINE
 from console.store.tables.control import Breaker, GatewayHealth
-from console.store.tables.operations import OperationRow
+from console.store.tables.history import Attempt
+from console.store.tables.operations import FOR_INCIDENTS, OperationRow
 from console.store.transaction import Reading
+from console.tracking.breaker import new_health
+from console.tracking.budget import room_in
 from console.tracking.holds import all_holds, covering
+from console.tracking.rejections import holds_reads, rejections
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class DueWork:
+    at: datetime
+    operation_id: str
+    kind: Kind
+    is_send: bool
+    is_poll: bool  # a look-up or a cancel that nobody is waiting for
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.at == FIRST_IN_LINE
 
 
 def _oldest_due(column: Any, *where: Any) -> Any:
     return (
-        select(column, OperationRow.id)
-        .where(OperationRow.gateway == bindparam("gateway"), column <= bindparam("now"), *where)
+        select(column, OperationRow.id, OperationRow.kind)
+        .where(column <= bindparam("now"), *where)
         .order_by(column)
         .limit(bindparam("limit"))
     )
 
 
-_CHECKS = _oldest_due(OperationRow.check_due_at)
-_SENDS = _oldest_due(OperationRow.send_due_at, OperationRow.kind == bindparam("kind"))
+_OF_GATEWAY = OperationRow.gateway == bindparam("gateway")
+_OF_KINDS = OperationRow.kind.in_(bindparam("kinds", expanding=True))
+_SENDS = _oldest_due(OperationRow.send_due_at, _OF_GATEWAY, OperationRow.kind == bindparam("kind"))
+_CHECKS = _oldest_due(
+    OperationRow.check_due_at, _OF_GATEWAY, _OF_KINDS | (OperationRow.check_due_at <= FIRST_IN_LINE)
+)
+# Still being sent, and its last send failed. The `incidents` index finds these few in any backlog.
+_FAILING = select(OperationRow.id).where(
+    text(FOR_INCIDENTS),
+    OperationRow.urgency == Urgency.WHEN_OVERDUE.value,
+    OperationRow.cause > "",  # SQLite would not take the index for IS NOT NULL
+    _OF_GATEWAY,
+    _OF_KINDS,
+    OperationRow.state == State.SENDING,
+)
+_IN_DOUBT = _oldest_due(OperationRow.check_due_at, OperationRow.id.in_(_FAILING.correlate(None)))
 
 
-def due_now(reading: Reading, gateway: Gateway, slots: int) -> dict[str, bool]:
-    """Operation ids, most pressing first, each with whether it is due for a send."""
+def due_now(
+    reading: Reading, gateway: Gateway, slots: int, polls: int | None = None
+) -> list[DueWork]:
+    """As much as the budget allows, most pressing first, and at most so many `polls`."""
+    health = reading.get(GatewayHealth, gateway.name) or new_health(gateway.name)
+    room = room_in(health, gateway, reading.now, slots)
+    if not room.calls:
+        return []
+    sends = _sends(reading, gateway, health, room.calls)
+    checks = _checks(reading, gateway, _CHECKS, room.calls + 1)
+    most_polls = room.polls if polls is None else min(polls, room.polls)
+    polling = [check for check in checks if check.is_poll]
+    first, in_doubt = polling[: min(room.polls_first, most_polls)], []
+    if len(polling) > len(first):
+        # These may end a doubt before the next resend, so they wait behind no backlog.
+        found = _checks(reading, gateway, _IN_DOUBT, (room.calls + 1) // 2)
+        in_doubt = [replace(check, is_poll=False) for check in found][:polls]
+    urgent = [work for work in sends + checks if work.is_urgent]
+    # An operation that is due for both does what fell due first.
+    line = [*urgent, *in_doubt, *first, *sends, *polling[:most_polls]]
+    earliest = {work.operation_id: work for work in sorted(line, reverse=True)}
+    chosen = [earliest[id_] for id_ in dict.fromkeys(work.operation_id for work in line)]
+    return _one_of_each_held_kind(reading, gateway, chosen)[: room.calls]
 
-    def oldest(query: Any, limit: int, **values: object) -> list[tuple[datetime, str]]:
-        values |= {"gateway": gateway.name, "now": reading.now, "limit": limit}
-        return [(at, id_) for at, id_ in reading.connection().execute(query, values)]
 
-    checks = oldest(_CHECKS, slots)
+def _oldest(
+    reading: Reading, gateway: Gateway, query: Any, limit: int, **values: object
+) -> list[DueWork]:
+    values = {"gateway": gateway.name, "now": reading.now, "limit": limit} | values
+    is_send = query is _SENDS
+    return [
+        DueWork(at, id_, kind, is_send, is_poll=not is_send and at != FIRST_IN_LINE)
+        for at, id_, kind in reading.connection().execute(query, values)
+    ]
+
+
+def _checks(reading: Reading, gateway: Gateway, query: Any, limit: int) -> list[DueWork]:
+    kinds = [kind for kind in Kind if not holds_reads(reading, gateway.name, kind)]
+    now = reading.now if kinds else FIRST_IN_LINE
+    return _oldest(reading, gateway, query, limit, kinds=kinds, now=now)
+
+
+def _one_of_each_held_kind(
+    reading: Reading, gateway: Gateway, line: list[DueWork]
+) -> list[DueWork]:
+    """That one finds out whether the credentials are still rejected."""
+    for kind, run in rejections(reading, gateway.name).items():
+        if run.retry_at:
+            held = [w for w in line if w.kind is kind and not (w.is_send or w.is_urgent)]
+            line = [work for work in line if work not in held[1:]]
+    return line
+
+
+def _sends(reading: Reading, gateway: Gateway, health: GatewayHealth, most: int) -> list[DueWork]:
     sends = []
-    if room := min(slots, _room_for_sends(reading, gateway, slots)):
+    if room := min(most, _room_for_sends(reading, gateway, health, most)):
         for kind in Kind:
-            if not covering(all_holds(reading), gateway.name, kind):
-                sends += oldest(_SENDS, room, kind=kind)
-    sends = sorted(sends)[:room]
-    # Each side keeps half the slots if it wants them, so no backlog starves the other.
-    checks = checks[: max(slots - len(sends), (slots + 1) // 2)]
-    sends = sends[: max(slots - len(checks), (slots + 1) // 2)]
-    line = [(at, id_, True) for at, id_ in sends] + [(at, id_, False) for at, id_ in checks]
-    due: dict[str, bool] = {}
-    for _at, operation_id, is_send in sorted(line, key=itemgetter(0))[:slots]:
-        due.setdefault(operation_id, is_send)
-    return due
+            run = rejections(reading, gateway.name).get(kind)
+            if not (covering(all_holds(reading), gateway.name, kind) or (run and run.holds_sends)):
+                sends += _oldest(reading, gateway, _SENDS, room, kind=kind)
+    return sorted(sends, key=lambda send: send.at)[:room]
 
 
-def _room_for_sends(reading: Reading, gateway: Gateway, slots: int) -> int:
-    health = reading.get(GatewayHealth, gateway.name)
-    if gateway.rules.observe or (health and health.breaker is Breaker.OPEN):
+def _room_for_sends(reading: Reading, gateway: Gateway, health: GatewayHealth, most: int) -> int:
+    if gateway.rules.observe or health.breaker is Breaker.OPEN:
         return 0
-    if health is None or health.breaker is Breaker.CLOSED:
-        return slots
+    if health.breaker is Breaker.CLOSED:
+        return most
+    # By its attempt's age, since the lease of a row that cannot be decrypted never ends.
     in_flight = select(func.count()).where(
         OperationRow.gateway == gateway.name,
         OperationRow.lease_until.is_not(None),
         OperationRow.task.in_((Task.SEND, Task.PRECHECK)),
+        Attempt.operation_id == OperationRow.id,
+        Attempt.number == OperationRow.attempt_count,
+        Attempt.started_at >= after(reading.now, -gateway.rules.lease_s),
     )
     return max(0, health.allowance - reading.execute(in_flight).scalar_one())

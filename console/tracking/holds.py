@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy import select
 
@@ -71,11 +72,33 @@ def granted_rules(reading: Reading, gateway: Gateway) -> Rules:
     if gateway not in reading.info:
         health = reading.get(GatewayHealth, gateway.name)
         # The profile's figure is an assumption, and stands in only until a token has been seen.
-        seen_s = health.token_life_s if health else 0
+        seen_s = _longest_life_s(health, rules, reading.now) if health else 0
         life_s = max(seen_s or rules.token_life_s, gateway.settings.token_life_s or 0)
         reading.info[gateway] = replace(rules, token_life_s=life_s)
     granted: Rules = reading.info[gateway]
     return granted
+
+
+def note_token(
+    tx: Transaction, health: GatewayHealth, rules: Rules, life_s: float, granted_at: datetime
+) -> bool:
+    """Says whether this token is news."""
+    life, at = str(float(life_s)), granted_at.timestamp()
+    if at <= health.tokens.get(life, 0) or not _live({life: at}, rules, tx.now):
+        return False
+    health.token_life_s, health.tokens = life_s, _live(health.tokens, rules, tx.now) | {life: at}
+    return True
+
+
+def _longest_life_s(health: GatewayHealth, rules: Rules, now: datetime) -> float:
+    """The latest life always counts: a worker may have got its like, and frozen unheard."""
+    return max([health.token_life_s, *map(float, _live(health.tokens, rules, now))])
+
+
+def _live(tokens: dict[str, float], rules: Rules, now: datetime) -> dict[str, float]:
+    """A send made in a token's last moment still needs its quiet period."""
+    oldest_end = now.timestamp() - rules.quiet_period_s
+    return {life: at for life, at in tokens.items() if at + float(life) >= oldest_end}
 
 
 def situation_at(reading: Reading, runtime: Runtime, gateway_name: str) -> Situation:

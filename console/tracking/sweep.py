@@ -14,9 +14,13 @@ from console.domain.states import Kind
 from console.gateway import Gateway, Request
 from console.runtime import Runtime
 from console.store.store import Store
+from console.store.tables.control import GatewayHealth
 from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sweep
-from console.store.transaction import Transaction
+from console.store.transaction import Reading, Transaction
+from console.tracking.breaker import count_read, health_of
+from console.tracking.budget import EndedCall, learn_limit, room_in, spend
+from console.tracking.rejections import holds_reads, note_reads
 from console.tracking.sweep_findings import take_page
 
 log = structlog.get_logger()
@@ -32,11 +36,14 @@ _UNFILTERED_REST_PER_PAGE_S = 10
 _MAX_REREAD_S = 90 * 86_400
 # How late the next whole pass may be, before polls stop relying on the sweep.
 _GRACE_S = 300
+# A page that has waited this long for the budget overdraws it, so no backlog starves the sweep.
+_PATIENCE_S = 10
 
 
 @dataclass(frozen=True, slots=True)
 class PageClaim:
     number: int
+    claimed_at: datetime
     request: Request
     # One of the two is the list's filter.
     status: str | None
@@ -46,12 +53,14 @@ class PageClaim:
 def claim_page(store: Store, gateway: Gateway, kind: Kind) -> PageClaim | None:
     """The page to read now, if one is due and no other worker is reading it."""
     with store.read() as reading:
-        if not _is_due(reading.get(Sweep, (gateway.name, kind)), reading.now):
+        if not _may_read(reading, gateway, kind):
             return None
     with store.write() as tx:
-        sweep = tx.get(Sweep, (gateway.name, kind)) or _first_sweep(tx, gateway, kind)
-        if not _is_due(sweep, tx.now):
+        if not _may_read(tx, gateway, kind):
             return None
+        sweep = tx.get(Sweep, (gateway.name, kind)) or _first_sweep(tx, gateway, kind)
+        spend(health_of(tx, gateway.name), gateway, tx.now, 1)
+        note_reads(tx, gateway.name, {kind})
         if sweep.key_id != gateway.rules.key_id:
             _change_key(tx, sweep, gateway.rules.key_id)
         sweep.claim += 1
@@ -65,7 +74,7 @@ def claim_page(store: Store, gateway: Gateway, kind: Kind) -> PageClaim | None:
         request = gateway.list(
             kind, status=status, updated_since=since, cursor=sweep.cursor, limit=_PAGE_SIZE
         )
-        return PageClaim(sweep.claim, request, status, since)
+        return PageClaim(sweep.claim, tx.now, request, status, since)
 
 
 def settle_page(runtime: Runtime, gateway: Gateway, claim: PageClaim, reply: Reply) -> None:
@@ -73,6 +82,9 @@ def settle_page(runtime: Runtime, gateway: Gateway, claim: PageClaim, reply: Rep
         sweep = tx.get(Sweep, (gateway.name, claim.request.kind))
         if sweep is None or sweep.claim != claim.number:
             return  # another worker has taken over, and reads this page again
+        health = health_of(tx, gateway.name)
+        learn_limit(health, tx.now, [EndedCall(claim.claimed_at, reply, f"sweep {sweep.kind}")])
+        count_read(tx, health, gateway.rules, sweep.kind, reply)
         sweep.due_at = after(tx.now, PAGE_PAUSE_S)
         if reply.verdict is Verdict.LISTED:
             take_page(tx, gateway, sweep.kind, reply.objects, runtime.settings.deadline_s)
@@ -85,8 +97,16 @@ def settle_page(runtime: Runtime, gateway: Gateway, claim: PageClaim, reply: Rep
             _end_pass(tx, gateway, sweep, claim, problem=reply.cause or reply.verdict)
 
 
-def _is_due(sweep: Sweep | None, now: datetime) -> bool:
-    return sweep is None or max(sweep.due_at, sweep.not_before or now) <= now
+def _may_read(reading: Reading, gateway: Gateway, kind: Kind) -> bool:
+    sweep, now = reading.get(Sweep, (gateway.name, kind)), reading.now
+    if sweep and max(sweep.due_at, sweep.not_before or now) > now:
+        return False
+    if holds_reads(reading, gateway.name, kind):
+        return False
+    health = reading.get(GatewayHealth, gateway.name)
+    if sweep is None or health is None or after(sweep.due_at, _PATIENCE_S) <= now:
+        return True
+    return room_in(health, gateway, now, 1).calls > 0
 
 
 def _first_sweep(tx: Transaction, gateway: Gateway, kind: Kind) -> Sweep:

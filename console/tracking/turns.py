@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
+from sqlalchemy import select
+
+from console.domain.replies import Verdict
 from console.domain.states import Task
 from console.gateway import Gateway
 from console.lifecycle.inputs import Result
 from console.store.store import Store
 from console.store.tables.control import GatewayHealth
+from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
-from console.tracking.breaker import count_send, health_of
+from console.tracking.breaker import count_read, count_send, health_of
+from console.tracking.budget import EndedCall, learn_limit, spend
 from console.tracking.calls import Job
 from console.tracking.claims import EXPIRED, claim, expire_leases, settle
 from console.tracking.coverage import lapsed_sweeps, resume_polls
-from console.tracking.due import due_now
+from console.tracking.due import DueWork, due_now
+from console.tracking.holds import note_token
+from console.tracking.rejections import note_reads
 from console.tracking.tallies import tally
 
 _ANY_EXPIRED = EXPIRED.limit(1)
@@ -23,7 +31,9 @@ _ANY_EXPIRED = EXPIRED.limit(1)
 class Turn:
     results: Sequence[Result] = ()
     slots: int = 0  # how many more claims the worker has room for
-    token_life_s: float = 0  # the longest that its client has been given
+    token_life_s: float = 0  # of the latest token that its client was given
+    token_granted_at: datetime | None = None  # None counts as just now
+    polls: int | None = None  # how many of the claims may be polls, if not all
 
 
 def has_work(store: Store, gateway: Gateway) -> bool:
@@ -41,15 +51,30 @@ def take_turn(store: Store, gateway: Gateway, turn: Turn) -> list[Job]:
     with store.write() as tx:
         health = health_of(tx, gateway.name)
         health.key_id = gateway.rules.key_id
-        health.token_life_s = max(health.token_life_s, turn.token_life_s)
+        granted_at = turn.token_granted_at or tx.now
+        if turn.token_life_s and note_token(
+            tx, health, gateway.rules, turn.token_life_s, granted_at
+        ):
+            spend(health, gateway, tx.now, 1)  # the login
         resume_polls(tx, gateway)
         # Before the results, so that one that outran its lease is late even if nobody noticed.
         expire_leases(tx, gateway)
         if turn.results:
             _settle(tx, gateway, health, turn.results)
         tx.flush()
-        due = due_now(tx, gateway, turn.slots) if turn.slots > 0 else {}
-        return claim(tx, gateway, due) if due else []
+        due = due_now(tx, gateway, turn.slots, turn.polls) if turn.slots > 0 else []
+        return _claim(tx, gateway, health, due) if due else []
+
+
+def _claim(
+    tx: Transaction, gateway: Gateway, health: GatewayHealth, due: Sequence[DueWork]
+) -> list[Job]:
+    jobs = claim(tx, gateway, {work.operation_id: work.is_send for work in due})
+    polled = {work.operation_id for work in due if work.is_poll}
+    polls = sum(len(job.calls) for job in jobs if job.operation_id in polled)
+    spend(health, gateway, tx.now, sum(len(job.calls) for job in jobs), polls=polls)
+    note_reads(tx, gateway.name, {work.kind for work in due if not work.is_send})
+    return jobs
 
 
 def _settle(
@@ -58,5 +83,29 @@ def _settle(
     for result in settle(tx, gateway, results):
         if result.claim.task is Task.SEND:
             count_send(tx, health, gateway.rules, result.claim, result.replies[0])
+        elif result.claim.task is not Task.CANCEL:
+            for reply in result.replies:
+                count_read(tx, health, gateway.rules, result.claim.kind, reply)
+    learn_limit(health, tx.now, _ended_calls(tx, results))
     ended = (zip(result.claim.calls, result.replies, strict=True) for result in results)
     tally(tx, gateway.name, ((call.purpose, reply) for pairs in ended for call, reply in pairs))
+
+
+def _ended_calls(tx: Transaction, results: Sequence[Result]) -> list[EndedCall]:
+    limited = [
+        result.claim.operation_id
+        for result in results
+        if result.claim.task is Task.SEND and result.replies[0].verdict is Verdict.RATE_LIMITED
+    ]
+    query = select(OperationRow.id, OperationRow.customer_key).where(OperationRow.id.in_(limited))
+    customers = dict(tx.execute(query).all()) if limited else {}
+    return [
+        EndedCall(
+            result.claim.claimed_at,
+            reply,
+            customers.get(result.claim.operation_id) or result.claim.operation_id,
+            is_send=result.claim.task is Task.SEND,
+        )
+        for result in results
+        for reply in result.replies
+    ]

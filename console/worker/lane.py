@@ -3,31 +3,43 @@
 import asyncio
 import contextlib
 import math
+import time
+from datetime import datetime
 
 import structlog
 
+from console.domain.clock import after
+from console.domain.states import Task
 from console.gateway import GatewayClient
 from console.lifecycle.inputs import Result
 from console.store.store import Store, StoreUnavailable
 from console.tracking.calls import Job, perform
+from console.tracking.rejections import is_accepted
 from console.tracking.turns import Turn, has_work, take_turn
 
 log = structlog.get_logger()
 
 # Well inside the half second within which a due action starts.
 _IDLE_S = 0.15
+# For a second after a claim: the budget may be what holds the next, and it keeps little unspent.
+_BUSY_S = 0.04
 # How long a finished call waits for others, so that they share a commit.
 _LINGER_S = 0.01
 _AFTER_ERROR_S = 1.0
 _SLOW_MS = 200
+# Until the gateway has lately accepted our credentials, so few polls are in flight that a wrong
+# secret cannot trip its limit on failed signatures.
+_UNPROVEN_POLLS, _PROVEN_FOR_S = 3, 5
 
 
 class Lane:
     def __init__(self, store: Store, client: GatewayClient) -> None:
         self._store, self._client, self._gateway = store, client, client.gateway
-        self._in_flight: set[asyncio.Task[Result]] = set()
+        self._in_flight: dict[asyncio.Task[Result], Job] = {}
         self._results: list[Result] = []
         self._some_done, self._all_done = asyncio.Event(), asyncio.Event()
+        self._busy_until = 0.0
+        self._proven_until: datetime | None = None
 
     async def step(self) -> int:
         """Claim what is due, make the calls, commit their results. Returns how many claims."""
@@ -81,7 +93,14 @@ class Lane:
         return []
 
     def _take_turn(self, results: list[Result], slots: int) -> list[Job]:
-        turn = Turn(results, slots, self._client.token_life_s)
+        now, client = self._store.clock(), self._client
+        if any(is_accepted(reply) for result in results for reply in result.replies):
+            self._proven_until = after(now, _PROVEN_FOR_S)
+        # A copy, since the loop changes it while this runs in a thread.
+        looking = sum(job.task is Task.LOOK for job in self._in_flight.copy().values())
+        is_proven = self._proven_until is not None and now < self._proven_until
+        polls = None if is_proven else max(0, _UNPROVEN_POLLS - looking)
+        turn = Turn(results, slots, client.token_life_s, client.token_granted_at, polls)
         claims = take_turn(self._store, self._gateway, turn)
         for result in results:
             self._log(result)
@@ -98,13 +117,14 @@ class Lane:
     def _start(self, claims: list[Job]) -> None:
         for claim in claims:
             self._all_done.clear()
+            self._busy_until = time.monotonic() + 1
             task = asyncio.create_task(perform(self._client, claim), name=claim.operation_id)
-            self._in_flight.add(task)
+            self._in_flight[task] = claim
             task.add_done_callback(self._finished)
 
     def _finished(self, task: asyncio.Task[Result]) -> None:
         """In one step, so that a claim is never counted both as in flight and as a result."""
-        self._in_flight.discard(task)
+        del self._in_flight[task]
         try:
             self._results.append(task.result())
         except Exception:
@@ -114,8 +134,9 @@ class Lane:
             self._all_done.set()
 
     async def _wait(self) -> None:
+        wait_s = _BUSY_S if time.monotonic() < self._busy_until else _IDLE_S
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._some_done.wait(), _IDLE_S)
+            await asyncio.wait_for(self._some_done.wait(), wait_s)
             await asyncio.wait_for(self._all_done.wait(), _LINGER_S)
 
     def _log(self, result: Result) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import crowd, memory, pages, results, sends
+from tests.benchmarks import budget, crowd, memory, pages, results, sends
 from tests.benchmarks.bench import Bench
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "export": memory.exporting,
     "sends": sends.instant_gateway,
     "slow-sends": sends.slow_gateway,
+    "budget": budget.under_a_limit,
     "crowd": crowd.while_draining,
     "import": memory.importing,  # last: it leaves look-ups due, which a worker would make
 }

@@ -52,7 +52,7 @@ def test_all_calls_share_one_token_and_one_renewal():
             assert (await many(client), server.logins) == ({Verdict.ACKNOWLEDGED}, 2)
             server.now += timedelta(seconds=499)
             assert (await many(client), server.logins) == ({Verdict.ACKNOWLEDGED}, 3)
-            assert client.token_life_s == 1000
+            assert (client.token_life_s, client.token_granted_at) == (333, server.now)
 
     asyncio.run(run())
 

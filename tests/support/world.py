@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -20,9 +21,11 @@ from console.runtime import open_runtime
 from console.sandbox import create_sandbox, faults
 from console.sandbox.server import SandboxServer
 from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.control import GatewayHealth, Rejection
 from console.store.tables.history import Attempt, Event
 from console.store.tables.operations import OperationRow
 from console.store.tables.people import Grant, Person
+from console.store.tables.sweeps import Sweep
 from console.worker.worker import Worker
 
 SECRET_KEY = "a secret key that is for tests only, 0123456789"
@@ -124,11 +127,26 @@ class World:
         return self.wait_for(self.worker.step())
 
     def work(self):
-        """Do everything that is due, without moving the clock."""
+        """Do everything that is due, moving the clock only to wait for the budget of calls."""
         for _ in range(1000):
-            if not work_on_runs(self.runtime) + self.step():
+            if not (work_on_runs(self.runtime) + self.step() or self._wait_for_budget()):
                 return
         raise AssertionError("the worker never ran out of work")
+
+    def _wait_for_budget(self):
+        with self.store.read() as reading:
+            health, now = reading.get(GatewayHealth, "main"), reading.now
+            spent = (health.spent_until, health.polls_spent_until) if health else ()
+            until = max(filter(None, spent), default=now)
+            is_due = (OperationRow.send_due_at <= now) | (OperationRow.check_due_at <= now)
+            if until <= now or not reading.scalar(select(OperationRow.id).where(is_due).limit(1)):
+                return False
+        if isinstance(self.clock, Clock):
+            # Polls that wait a second go in one batch.
+            self.clock.now = until + timedelta(seconds=until == health.polls_spent_until)
+        else:
+            time.sleep((until - now).total_seconds())
+        return True
 
     def chore(self, name):
         (chore,) = (chore for chore in self.worker.chores if chore.name == name)
@@ -138,6 +156,7 @@ class World:
         """Move the clock from one due moment to the next, working at each."""
         end = self.clock.now + timedelta(seconds=seconds)
         columns = (OperationRow.send_due_at, OperationRow.check_due_at, OperationRow.lease_until)
+        columns += (Rejection.retry_at, Sweep.trusted_until)
         while True:
             self.work()
             if self.clock.now >= end:

@@ -1,11 +1,13 @@
 import pytest
+from sqlalchemy import select, text
 
 from console.operations import pauses
 from console.sandbox import faults
 from console.store.tables.control import GatewayHealth
+from console.store.tables.operations import OperationRow
 from console.tracking.holds import all_holds
 from console.tracking.turns import Turn, take_turn
-from tests.support.steps import call, commit, refusal_of
+from tests.support.steps import call, claim_one, commit, refusal_of
 
 pytestmark = pytest.mark.usefixtures("both_engines")
 
@@ -140,3 +142,19 @@ def test_probe_now_skips_the_backoff(world):
     pauses.probe_now(world.runtime, world.person("support"), "main")
     world.chore("probe main")
     assert breaker(world) == "ramping"
+
+
+def test_a_row_that_cannot_be_decrypted_does_not_use_up_the_ramp(world):
+    bad = world.submit()
+    claim_one(world)
+    with world.store.write() as tx:
+        damage = text("UPDATE operations SET body = :bytes WHERE id = :id")
+        tx.execute(damage, {"bytes": b"under a retired key" * 3, "id": bad.id})
+    world.sandbox.fail("server_error", times=5)
+    made = submit_several(world, 5)
+    probe(world)
+    world.work()
+    assert world.rows(select(OperationRow.id).where(OperationRow.lease_until > world.clock())) == [
+        bad.id
+    ]
+    assert {world.payments(operation) for operation in made} == {1}

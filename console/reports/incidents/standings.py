@@ -19,10 +19,12 @@ from console.reports.queue.selection import (
     ordering,
 )
 from console.runtime import Runtime
-from console.store.tables.control import Breaker, GatewayHealth, Hold
+from console.store.tables.control import Breaker, GatewayHealth, Hold, Rejection
 from console.store.tables.operations import FOR_INCIDENTS, OperationRow
 from console.store.transaction import Reading
+from console.tracking.budget import learnt_rate
 from console.tracking.holds import all_holds, covering
+from console.tracking.rejections import rejections
 
 _TAB_OF = {urgency: tab for tab, urgency in URGENCIES.items()}
 _ORDER = [*URGENCIES, Tab.SENDING]
@@ -50,6 +52,8 @@ class Standing:
     currency: str  # empty if the configuration no longer has it
     health: GatewayHealth | None
     holds: list[Hold]
+    rejections: list[Rejection]  # those that hold look-ups
+    slowed_to: float | None  # calls a second
     waiting: defaultdict[Kind, Total] = field(default_factory=lambda: defaultdict(Total))
     groups: list[Group] = field(default_factory=list)
 
@@ -66,7 +70,11 @@ class Standing:
         return sum((group.total for group in self.groups if group.tab is Tab.UNKNOWN), Total())
 
     def holds_sends_of(self, kind: Kind) -> bool:
-        return self.breaker is not Breaker.CLOSED or bool(covering(self.holds, self.name, kind))
+        return (
+            self.breaker is not Breaker.CLOSED
+            or bool(covering(self.holds, self.name, kind))
+            or any(run.kind is kind and run.holds_sends for run in self.rejections)
+        )
 
 
 def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
@@ -76,12 +84,14 @@ def standings(reading: Reading, runtime: Runtime) -> list[Standing]:
     names = {*runtime.gateways, *(row.gateway for row in rows), *(hold.gateway for hold in holds)}
     found = []
     for name in sorted(filter(None, names)):
-        gateway = runtime.gateways.get(name)
+        gateway, health = runtime.gateways.get(name), healths.get(name)
         standing = Standing(
             name,
             gateway.profile.currency if gateway else "",
-            healths.get(name),
+            health,
             [hold for hold in holds if hold.gateway in (None, name)],
+            [run for _kind, run in sorted(rejections(reading, name).items()) if run.retry_at],
+            learnt_rate(health, reading.now) if health else None,
         )
         _fill(standing, [row for row in rows if row.gateway == name])
         _add_samples(reading, standing)

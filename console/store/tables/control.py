@@ -1,4 +1,4 @@
-"""What all workers share about sending: holds, breakers and who is alive."""
+"""What all workers share about sending: holds, breakers, budgets and who is alive."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -46,11 +46,40 @@ class GatewayHealth(Base):
     opened_at: Mapped[datetime | None]
     probe_at: Mapped[datetime | None]
     probes: Mapped[int]
+    probed_kind: Mapped[Kind | None]
     allowance: Mapped[int]
     failing: Mapped[list[str]] = mapped_column(JSON)  # operations in the current run of failures
     balance_refusals: Mapped[int]
     key_id: Mapped[str | None]  # of the latest turn: a restored copy may have sent under it
-    token_life_s: Mapped[float]  # the longest that any worker has been given
+    token_life_s: Mapped[float]  # of the latest token that any worker was given
+    # For each life in seconds, the timestamp when a token of that life was last granted.
+    tokens: Mapped[dict[str, float]] = mapped_column(JSON, server_default="{}")
+
+    # The budget of calls.
+    spent_until: Mapped[datetime | None]
+    polls_spent_until: Mapped[datetime | None]
+    polled_at: Mapped[datetime | None]
+    answered_per_s: Mapped[float] = mapped_column(server_default="0")  # as of `answered_at`
+    answered_at: Mapped[datetime | None]
+    limited: Mapped[list[str]] = mapped_column(JSON, server_default="[]")  # who had a 429 lately
+    limited_at: Mapped[datetime | None]
+    slowed_to: Mapped[float | None]  # calls a second, as of `slowed_at`
+    slowed_at: Mapped[datetime | None]
+
+
+class Rejection(Base):
+    """A run of reads of one kind that the gateway answered with 401 or 403."""
+
+    __tablename__ = "rejections"
+
+    gateway: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[Kind] = mapped_column(primary_key=True)
+    calls: Mapped[int]
+    cause: Mapped[str | None]
+    forbidden: Mapped[bool]  # a 403: the key is known, and may be good for the other kind
+    began_at: Mapped[datetime]
+    retry_at: Mapped[datetime | None]  # set once reads are held: when the next one may go
+    holds_sends: Mapped[bool]
 
 
 class Heartbeat(Base):
