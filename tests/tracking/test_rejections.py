@@ -70,7 +70,9 @@ def test_the_breaker_closes_for_a_key_that_may_only_make_deposits(world):
     world.sandbox.fail("server_error", times=5)
     made = submit_several(world, 5, kind="deposit")
     assert breaker(world) == "open"
-    run(world, 5, "probe main", tick_s=0.5)
+    run(world, 3, "probe main", tick_s=0.5)
+    assert breaker(world) != "open"
+    world.pass_time(2 * world.rules.lookup_lag_s)
     assert breaker(world) == "closed"
     assert {world.get(deposit).state for deposit in made} == {"pending"}
 
