@@ -16,6 +16,7 @@ from console.tracking.rejections import (
     count_rejection,
     hold_sends,
     holds_reads,
+    is_accepted,
     lacking_scope,
     note_reads,
     rejections,
@@ -54,7 +55,11 @@ def new_health(gateway: str) -> GatewayHealth:
 def count_read(
     tx: Transaction, health: GatewayHealth, rules: Rules, kind: Kind, reply: Reply
 ) -> None:
-    """A look-up, a page of the sweep or a probe. Only a rejected one concerns the breaker."""
+    """A look-up, a page of the sweep or a probe. Only its credentials concern the breaker."""
+    run = rejections(tx, health.gateway).get(kind)
+    opened_it = run and run.retry_at and not run.forbidden and health.breaker is Breaker.OPEN
+    if opened_it and is_accepted(reply):
+        _start_ramp(health)  # as good as a probe
     rejection = count_rejection(tx, health.gateway, kind, reply)
     if rejection is None:
         return
