@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, func, select, true
 from sqlalchemy.orm import aliased
 
 from console.config import Settings
+from console.domain.movements import Movement, Told, movements
 from console.domain.reserves import RESERVE_REQUESTED
 from console.domain.states import Kind, Origin
 from console.store.tables.delivery import Collection, Consumer, Push
@@ -16,7 +17,7 @@ from console.store.transaction import Reading
 
 _OF_OPERATION = Event.operation_id == bindparam("operation_id")
 _EVENTS = (
-    select(Event.sequence, Event.type, Event.created_at, Push)
+    select(Event.sequence, Push, *(getattr(Event, name) for name in Told._fields))
     .outerjoin(Push, (Push.operation_id == Event.operation_id) & (Push.sequence == Event.sequence))
     .where(_OF_OPERATION)
     .order_by(Event.sequence, Push.endpoint)
@@ -78,6 +79,7 @@ class Receipt:
 class Receipts:
     events: list[Receipt]  # oldest first
     money: Receipt | None  # the latest that tells the platform to change a customer's balance
+    movement: Movement | None  # the latest such change
     endpoints: dict[str, bool]  # those with pushes, and whether any of them waits
 
 
@@ -85,8 +87,10 @@ def receipts_for(reading: Reading, settings: Settings, operation: OperationRow) 
     asked = {"operation_id": operation.id}
     events: dict[int, Receipt] = {}
     endpoints: dict[str, bool] = {}
-    for sequence, type_, created_at, push in reading.execute(_EVENTS, asked):
-        receipt = events.setdefault(sequence, Receipt(type_, created_at))
+    told: dict[int, Told] = {}
+    for sequence, push, *columns in reading.execute(_EVENTS, asked):
+        event = told[sequence] = Told(*columns)
+        receipt = events.setdefault(sequence, Receipt(event.type, event.created_at))
         if push and push.endpoint in settings.webhooks:
             receipt.pushes.append(push)
             endpoints[push.endpoint] = endpoints.get(push.endpoint) or bool(push.waiting_since)
@@ -97,7 +101,8 @@ def receipts_for(reading: Reading, settings: Settings, operation: OperationRow) 
             is_stuck = consumer.position < sequence
             events[sequence].reads.append(Read(consumer.name, at, consumer.follows, is_stuck))
     moving = [receipt for receipt in events.values() if _moves_money(operation, receipt.type)]
-    return Receipts(list(events.values()), moving[-1] if moving else None, endpoints)
+    *_, latest = None, *movements(operation.kind, operation.amount_minor, list(told.values()))
+    return Receipts(list(events.values()), moving[-1] if moving else None, latest, endpoints)
 
 
 def _moves_money(operation: OperationRow, event_type: str) -> bool:

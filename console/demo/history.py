@@ -59,6 +59,7 @@ class _Past:
                 await self._tell(gateway, _IN_TURN[(number + 3 * turn) % len(_IN_TURN)])
             self._stage.clock.behind_s = PAST_S - (number + 1) * round_s
         unfunded = await self._let_people_act()
+        await self._move_other_amounts()
         await self._tell("dracma", (stories.TIMED_OUT, stories.TIMED_OUT))
         await self._tell("dracma", (stories.PAID,))
         (latest,) = await self._tell("dracma", (stories.UNAVAILABLE,))
@@ -82,6 +83,18 @@ class _Past:
         reserves.answer(self._runtime, self._successor(paid), reserved=True, by=_PLATFORM)
         await self._work()
         return self._successor(unfunded)
+
+    async def _move_other_amounts(self) -> None:
+        """A deposit paid short and recorded, another still to be approved, and a part returned."""
+        recorded, waiting, paid = await self._tell(
+            "dracma", (stories.PAID_SHORT, stories.PAID_SHORT, stories.PAID)
+        )
+        self._approve(self._record_as_paid(recorded))
+        self._record_as_paid(waiting)
+        part = paid.amount_minor // 4
+        self._stage.sandboxes["dracma"].return_part(paid.kind, paid.external_id, part)
+        actions.check_now(self._runtime, self._support, paid.id)
+        await self._work()
 
     async def _tell(self, gateway_name: str, told: Sequence[Story]) -> list[OperationRow]:
         gateway, made = self._runtime.gateways[gateway_name], []
@@ -125,6 +138,17 @@ class _Past:
             version=self._now(operation).version,
             reason="Sample: the customer's registration has been corrected.",
             changes=changes,
+        )
+
+    def _record_as_paid(self, operation: OperationRow) -> actions.Done:
+        return actions.record_outcome(
+            self._runtime,
+            self._support,
+            operation.id,
+            version=self._now(operation).version,
+            reason="Sample: the customer typed another amount in their bank's app.",
+            outcome=State.SUCCEEDED,
+            evidence="Sample: the gateway's ticket 4821 confirms the amount.",
         )
 
     def _approve(self, done: actions.Done) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 
 from console.domain.masking import mask_json
+from console.domain.states import Action
+from console.lifecycle.operation import Moved
 from console.reports.mask import Mask
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.audit import AuditEntry
@@ -62,7 +64,21 @@ def lines_before(
         mask, item = Mask(tuple(filter(None, personal))), items.get(entry.subject_id or "")
         details = _details(entry, mask.known)
         lines.append(Line(entry, mask.identifier(external_id), currency, details, item))
+    _add_amounts_decided(reading, lines)
     return lines
+
+
+def _add_amounts_decided(reading: Reading, lines: list[Line]) -> None:
+    """A decision's entry names its request, which holds the amounts that were to be recorded."""
+    decisions = [line for line in lines if line.details.get("asked_for") == Action.RECORD_OUTCOME]
+    if not decisions:
+        return
+    wanted = ApprovalRequest.id.in_([line.details["request"] for line in decisions])
+    requests = reading.execute(select(ApprovalRequest.id, ApprovalRequest.details).where(wanted))
+    asked = {request.id: request.details for request in requests}
+    for line in decisions:
+        details = asked.get(line.details["request"], {})
+        line.details.update({name: details[name] for name in Moved._fields if name in details})
 
 
 def _details(entry: AuditEntry, known: tuple[str, ...]) -> dict[str, Any]:

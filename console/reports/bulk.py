@@ -11,7 +11,7 @@ from sqlalchemy.orm import aliased, load_only
 
 from console.domain.actors import Actor
 from console.domain.clock import after
-from console.domain.states import Action, CancelState, Kind, Proof, State
+from console.domain.states import MOVED, Action, CancelState, Kind, Proof, State
 from console.runtime import Runtime
 from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus, RunStatus
 from console.store.tables.operations import OperationRow
@@ -19,6 +19,10 @@ from console.store.transaction import Reading
 
 PAGE_SIZE = 50
 _NO_CONTROL = (Proof.NO_CONTROL, Proof.CONTROL_MISSING)
+_PAID_OR_ASKED = case(
+    (OperationRow.state.in_(sorted(MOVED)), OperationRow.paid_minor),
+    else_=OperationRow.amount_minor,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Tally:
     done_yet_unknown: int = 0
     awaiting_proof: int = 0
     without_control: int = 0
+    unprovable: int = 0
     too_late: int = 0
     quiet_at: datetime | None = None  # when the last of the waits for proof ends
 
@@ -68,7 +73,7 @@ def tally_of(reading: Reading, runtime: Runtime, run: BulkRun) -> Tally:
     )
     sums = (
         func.count().label("number"),
-        func.sum(OperationRow.amount_minor).label("amount_minor"),
+        func.sum(_PAID_OR_ASKED).label("amount_minor"),
         func.max(OperationRow.quiet_from).label("quiet_from"),
     )
     tally = Tally()
@@ -92,6 +97,8 @@ def _add(tally: Tally, runtime: Runtime, group: Row[Any]) -> None:
     if not group.cancel.is_open:
         tally.still_unknown += number
         tally.done_yet_unknown += number if group.status is ItemStatus.DONE else 0
+    elif group.proof is Proof.UNPROVABLE:
+        tally.unprovable += number
     elif group.cancel is CancelState.APPROVED:
         tally.awaiting_proof += number
         tally.without_control += number if group.proof in _NO_CONTROL else 0
@@ -108,6 +115,8 @@ def items_page(
         *(
             OperationRow.external_id,
             OperationRow.amount_minor,
+            OperationRow.paid_minor,
+            OperationRow.returned_minor,
             OperationRow.currency,
             OperationRow.state,
         ),

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
@@ -25,16 +26,21 @@ from console.tracking.holds import all_holds, covering, situation_at
 OTHERS_SHOWN = 8
 _SOON_S = 5
 
-_BRIEFLY = select(
-    OperationRow.id,
-    OperationRow.kind,
-    OperationRow.state,
-    OperationRow.amount_minor,
-    OperationRow.currency,
-    OperationRow.created_at,
-    OperationRow.predecessor_id,
-    OperationRow.successor_id,
-)
+
+class Relative(NamedTuple):
+    id: str
+    kind: str
+    state: State
+    amount_minor: int
+    paid_minor: int | None
+    returned_minor: int
+    currency: str
+    created_at: datetime
+    predecessor_id: str | None
+    successor_id: str | None
+
+
+_BRIEFLY = select(*(getattr(OperationRow, name) for name in Relative._fields))
 _ONE = _BRIEFLY.where(OperationRow.id == bindparam("id"))
 _OTHERS = (
     _BRIEFLY.where(
@@ -84,18 +90,6 @@ class Standing:
         is_due = any(at and at <= soon for at in (send_at, operation.check_due_at))
         awaits_reserve = operation.state is State.AWAITING_RESERVE and not self.is_overdue
         return is_due or awaits_reserve or operation.lease_until is not None
-
-
-@dataclass(frozen=True, slots=True)
-class Relative:
-    id: str
-    kind: str
-    state: State
-    amount_minor: int
-    currency: str
-    created_at: datetime
-    predecessor_id: str | None
-    successor_id: str | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from console.domain.rules import UNCONFIGURED, Repeat, Rules
 from console.domain.states import Kind
-from console.lifecycle.absence import quiet_at
+from console.lifecycle.absence import is_provable, quiet_at
+from console.lifecycle.operation import Operation
+from console.lifecycle.schedule import can_look_up
 from console.runtime import Runtime
 from console.store.operation_rows import operation_of
 from console.store.tables.control import Breaker, GatewayHealth
@@ -26,20 +29,34 @@ class Whereabouts(StrEnum):
 class Outlook:
     whereabouts: Whereabouts
     sends_held: bool
+    can_look_up: bool
+    repeat_is_safe: bool
+    needs_evidence: bool
     # Each only while it lies ahead.
     quiet_at: datetime | None
     not_before: datetime | None
 
 
-def outlook_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> Outlook:
-    gateway = runtime.gateways.get(operation.gateway)
-    quiet = quiet_at(operation_of(operation), gateway.rules) if gateway else None
+def outlook_of(reading: Reading, runtime: Runtime, row: OperationRow) -> Outlook:
+    gateway, operation = runtime.gateways.get(row.gateway), operation_of(row)
+    rules = gateway.rules if gateway else UNCONFIGURED
     return Outlook(
-        _whereabouts(operation),
-        sends_are_held(reading, [(operation.gateway, operation.kind)]),
-        _if_ahead(reading, quiet),
-        _if_ahead(reading, operation.not_before),
+        _whereabouts(row),
+        sends_are_held(reading, [(row.gateway, row.kind)]),
+        can_look_up(operation, rules),
+        rules.guarantees.repeat is Repeat.SAFE,
+        needs_evidence(operation, rules),
+        _if_ahead(reading, quiet_at(operation, rules)),
+        _if_ahead(reading, row.not_before),
     )
+
+
+def needs_evidence(operation: Operation, rules: Rules) -> bool:
+    """It is in doubt, and no look-up can close it as unpaid: only a recorded outcome can."""
+    if operation.has_unchecked_refusal:
+        return not can_look_up(operation, rules)
+    is_unseen = operation.is_in_doubt and not operation.seen.acknowledged_at
+    return is_unseen and not is_provable(operation, rules)
 
 
 def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:

@@ -4,7 +4,8 @@ A queue page formats hundreds of cells, so Babel is asked once for each pattern,
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta, tzinfo
 from functools import cache, lru_cache, partial
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 from babel import dates, numbers
 from flask import Flask, appcontext_popped, appcontext_pushed, current_app
-from flask_babel import get_timezone, get_translations
+from flask_babel import force_locale, get_timezone, get_translations
 from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
@@ -58,6 +59,13 @@ def init_formatting(app: Flask) -> None:
     app.jinja_env.globals["_"] = _template_text
     for signal in (appcontext_pushed, appcontext_popped):
         signal.connect(_forget_reader, app)
+
+
+class Amount(NamedTuple):
+    """A Message's value that is written as money."""
+
+    minor: int
+    currency: str
 
 
 def money(minor: int | None, currency: str | None = "BRL") -> str:
@@ -152,6 +160,18 @@ def translate(text: Message | str) -> str:
     return _word(text.template) % values if values else _word(text.template)
 
 
+@contextmanager
+def reading_in(language: str) -> Iterator[None]:
+    """Words and amounts for somebody other than the person at the screen."""
+    reader = _reader()
+    with force_locale(language):
+        before = _READER.set(reader._replace(language=language, catalog=get_translations()))
+        try:
+            yield
+        finally:
+            _READER.reset(before)
+
+
 class _Reader(NamedTuple):
     language: str
     zone: tzinfo
@@ -205,6 +225,8 @@ def _label(labels: Mapping[str, str], value: str) -> str:
 def _shown(value: object) -> object:
     if isinstance(value, datetime):
         return exact_time(value)
+    if isinstance(value, Amount):
+        return money(*value)
     return translate(value) if isinstance(value, Message) else value
 
 

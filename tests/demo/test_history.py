@@ -21,3 +21,7 @@ def test_a_few_hundred_operations_cover_every_resting_state_and_agree_with_the_l
                 ledger = stage.sandboxes[operation.gateway].ledger
                 moved = operation.state in (State.SUCCEEDED, State.RETURNED)
                 assert ledger.payments(operation.external_id, operation.kind) == moved
+                assert ledger.net(operation.external_id, operation.kind) == abs(operation.net_minor)
+        paid = [operation for operation in operations if operation.state is State.SUCCEEDED]
+        assert [each.kind for each in paid if each.paid_minor < each.amount_minor] == ["deposit"]
+        assert [each.kind for each in paid if each.returned_minor] == ["withdrawal"]

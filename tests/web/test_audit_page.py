@@ -127,7 +127,7 @@ def test_a_bad_filter_is_refused(world, query):
 
 
 def test_every_refusal_that_a_person_can_meet_has_words():
-    only_for_the_platform = ("intake.py", "feed.py")
+    only_for_the_platform = ("arrival.py", "intake.py", "feed.py")
     codes = {
         code
         for file in Path(console.__file__).parent.rglob("*.py")

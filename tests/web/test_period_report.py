@@ -66,6 +66,45 @@ def test_the_figures_agree_with_the_gateways_ledger(world):
     assert "They add up." in get(world, f"/reports/period?{DAY}").text
 
 
+@pytest.mark.usefixtures("both_engines")
+def test_short_payments_and_parts_returned_stay_in_the_period_in_which_they_happened(world):
+    earlier, deposit = world.paid(12550), world.submit(5000, "deposit")
+    short = world.under_review(77700)
+    world.sandbox.set_status("deposit", deposit.external_id, "paid")
+    world.check(deposit)
+    world.clock.now = START
+    world.sandbox.set_status("withdrawal", short.external_id, "completed", paid_amount=70000)
+    world.check(short)
+    world.act_and_approve("record_outcome", short, outcome="succeeded", evidence="Ticket 42")
+    for operation, part in ((earlier, 3000), (deposit, 500)):
+        world.sandbox.return_part(operation.kind, operation.external_id, part)
+        world.check(operation)
+    world.clock.now = END
+    settle(world, earlier, "returned")
+    settle(world, short, "returned")
+
+    def moved(type, start, end):
+        entries = [each for each in world.sandbox.ledger.entries if start <= each.at < end]
+        return sum(e.amount_minor for e in entries if (e.type, e.kind) == (type, "withdrawal"))
+
+    assert (moved("payment", START, END), moved("return", START, END)) == (70000, 3000)
+    assert figures(world) == {
+        "Held at the start": 77700,
+        "Newly held": 0,
+        "Captured": 70000,
+        "Released": 7700,
+        "Held at the end": 0,
+        "Difference (zero if they add up)": 0,
+        "Refunded after capture": 0,
+        "Parts of withdrawals returned": 3000,
+        "Withdrawals paid short: the rest, counted in Released": 7700,
+        "Parts of deposits sent back": 500,
+    }
+    refunded = figures(world, "from=2026-03-04&to=2026-03-04")["Refunded after capture"]
+    assert refunded == moved("return", END, END.replace(day=5)) == 9550 + 70000
+    assert rows_of(get(world, f"/export/approvals.csv?{DAY}"))[1][-2:] == ["700,00", "0,00"]
+
+
 def test_a_wrong_record_does_not_add_up(world):
     world.paid(700)
     with world.store.write() as tx:

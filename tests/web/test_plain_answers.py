@@ -1,12 +1,18 @@
 """The three answers and the customer's sentence, for operations that got there the real way."""
 
+from dataclasses import replace
+
 import pytest
 
 from console.domain.causes import Cause
+from console.domain.history import Happening
+from console.domain.rules import Absence, Repeat
 from console.operations import pauses
 from console.operations.restore import mark_restored
+from console.sandbox import faults
 from console.sandbox.refusals import KEY_CODES, STATUS_OF_CODE
 from console.web.explanations import EXPLANATIONS
+from console.web.explanations.happenings import HAPPENINGS
 from tests.support.pages import primary_actions, text_of
 from tests.support.steps import claim_one, wait_out_quiet_period
 from tests.support.web import signed_in
@@ -171,3 +177,88 @@ def test_the_sentence_is_also_offered_in_portuguese(world):
 
 def test_every_cause_and_every_code_that_the_sandbox_knows_is_explained():
     assert {*Cause, *STATUS_OF_CODE, *KEY_CODES} <= EXPLANATIONS.keys()
+
+
+def promise(world, **guarantees):
+    """The pages then read these. The worker's calls stay as the profile has them."""
+    rules = replace(world.rules, guarantees=replace(world.rules.guarantees, **guarantees))
+    object.__setattr__(world.gateway, "rules", rules)
+
+
+def form(world, operation, action):
+    return text_of(signed_in(world, world.team()[0]).get(f"/operations/{operation.id}/{action}"))
+
+
+@pytest.mark.usefixtures("both_profiles")
+def test_only_a_gateway_that_promises_it_is_said_never_to_pay_a_key_twice(world):
+    doubted = world.hand_over()
+    is_safe = world.rules.guarantees.repeat is Repeat.SAFE
+    for said in (answers(world, doubted)["now"], form(world, doubted, "retry")):
+        assert ("never pays one key twice" in said) == is_safe
+        assert ("complete look-up" in said) != is_safe
+
+
+def test_what_is_sent_once_is_cancelled_or_else_recorded(world):
+    doubted = world.hand_over()
+    promise(world, repeat=Repeat.NEVER)
+    expect(world, doubted, "do not know", "Handed", "never sent again", "confirm", "Cancel")
+    promise(world, repeat=Repeat.NEVER, absence=Absence.UNPROVABLE)
+    wait_out_quiet_period(world)
+    expect(world, doubted, "do not know", "Handed", "cannot prove", "confirm", "Record outcome")
+
+
+def test_a_cancel_that_can_have_no_proof_says_so_and_leads_to_the_record(world):
+    doubted = world.hand_over()
+    promise(world, absence=Absence.UNPROVABLE)
+    warning = "A cancel stops the sends, but cannot close it."
+    assert warning in form(world, doubted, "cancel")
+    request = world.act("cancel", doubted).approval_id
+    assert warning in signed_in(world, world.person("finance1")).get(f"/approvals/{request}").text
+    world.approve(request)
+    assert "closes by itself" not in answers(world, doubted)["now"]
+    wait_out_quiet_period(world)
+    expect(world, doubted, "stays held", "Handed", "cannot prove", "confirm", "Record outcome")
+
+
+def test_a_cancel_turned_down_for_our_own_fault_is_never_too_late(world):
+    review = world.under_review()
+    world.sandbox.fail(faults.error("unknown_field"), on="cancel", times=None)
+    world.act_and_approve("cancel", review)
+    world.work()
+    expect(world, review, "stays held", "fault on our side", "may still pay", "cannot confirm")
+    whole = text_of(signed_in(world, world.person("viewer")).get(f"/operations/{review.id}"))
+    assert "Cancel turned down, and still open" in whole
+    assert "too late" not in whole.lower()
+
+
+def test_a_refusal_that_waits_for_its_look_up_is_not_told_as_unpaid(make_world):
+    world = make_world("token")
+    world.sandbox.fail("server_error", on="lookup", times=None)
+    refused = world.refused()
+    expect(world, refused, "has it already", "must confirm", "closes as refused", "processed")
+    world.pass_time(120)
+    expect(world, refused, "has it already", "must confirm", "keeps", "confirm", "Record outcome")
+
+
+def test_a_resend_that_waits_for_a_look_up_to_catch_up(make_world):
+    world = make_world("token")
+    world.paid()
+    world.sandbox.stall_index()
+    world.sandbox.fail(faults.server_error(committed=True))
+    operation = world.submit()
+    world.pass_time(10)
+    expect(world, operation, "may have been paid", "may be behind", "can be trusted", "processed")
+
+
+def test_a_deposit_whose_look_ups_stay_unreadable(world):
+    deposit = world.submit(kind="deposit")
+    world.work()
+    world.sandbox.fail(faults.proxy_html(200), on="lookup", times=None)
+    world.clock.now = deposit.deadline
+    world.pass_time(600)
+    expect(world, deposit, "may have been paid", "Unreadable answer", "support", "not", "Check now")
+    assert "Overdue Unreadable answer" in text_of(signed_in(world, world.person("viewer")).get("/"))
+
+
+def test_every_happening_has_a_heading():
+    assert set(Happening) == HAPPENINGS.keys()

@@ -10,13 +10,16 @@ from console.access.changes import describe
 from console.approvals.requests import digest_of
 from console.domain.history import RequestStatus
 from console.domain.masking import mask_text, mask_value
-from console.domain.states import Action
+from console.domain.states import Action, State
 from console.domain.text import InvalidInput, Message
 from console.gateway import Gateway
+from console.lifecycle.guards import moved_if_recorded
+from console.lifecycle.operation import Moved
 from console.reports.approvals.changes import FieldChange, field_changes, key_is_document
 from console.reports.mask import Mask
 from console.runtime import Runtime
 from console.store.later_withdrawals import LaterWithdrawal, later_withdrawals
+from console.store.operation_rows import operation_of
 from console.store.tables.approvals import Approval, ApprovalRequest, Subject
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
@@ -40,6 +43,7 @@ class Card:
     destination: str
     changes: Sequence[FieldChange]
     review_reasons: Sequence[str]
+    moved: Moved | None  # what a recorded outcome books
     # Warnings, while a reissue waits.
     asked_again: Sequence[LaterWithdrawal]
     pays_old_document: bool
@@ -91,11 +95,14 @@ def _card(
         asked_again = later_withdrawals(reading, operation)
         corrects_document = any(each.name == "document" and each.differing for each in changes)
         pays_old_document = corrects_document and key_is_document(operation)
+    moved = _moved(request, operation) if operation else None
     return Card(
         request=request,
         digest=digest,
         approvals=approvals,
-        is_large=runtime.policy.is_large(request.amount_minor),
+        is_large=runtime.policy.is_large(
+            max(request.amount_minor, moved.paid_minor if moved else 0)
+        ),
         reason=mask_text(request.reason, known),
         closing_reason=mask_text(request.closing_reason or "", known),
         evidence=mask_text(request.details.get("evidence", ""), known),
@@ -107,9 +114,19 @@ def _card(
         destination=mask_value(operation.destination or "") if operation else "",
         changes=changes,
         review_reasons=[mask_text(reason, known) for reason in reasons],
+        moved=moved,
         asked_again=asked_again,
         pays_old_document=pays_old_document,
     )
+
+
+def _moved(request: ApprovalRequest, operation: OperationRow) -> Moved | None:
+    details = request.details
+    if "paid_minor" in details:
+        return Moved(details["paid_minor"], details["returned_minor"])
+    if "outcome" in details and request.status is RequestStatus.OPEN:  # made under schema 0002
+        return moved_if_recorded(operation_of(operation), State(details["outcome"]), None)
+    return None
 
 
 def customer_of(operation: OperationRow) -> str:

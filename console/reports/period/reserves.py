@@ -3,15 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 
-from sqlalchemy import ColumnElement, func, select, text
+from sqlalchemy import ColumnElement, func, select, text, union
 
-from console.domain.reserves import LEDGER_CORRECTION, Reserve
+from console.domain.movements import Movement, Reason, Told, movements
+from console.domain.reserves import Reserve
+from console.domain.states import Action, Kind
+from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.history import Event
 from console.store.tables.operations import REVISITED, OperationRow
 from console.store.transaction import Reading
 
-_REFUND = "reserve.refunded"
+_AS_ASKED = (Reason.CAPTURED, Reason.RELEASED, Reason.CREDITED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +39,16 @@ class Reserves:
     captured: Total = Total()
     released: Total = Total()
     held_at_end: Total = Total()
-    # These befall a reserve that has left `held` already, so they stand beside the sum.
-    refunded: Total = Total()
-    # By where the reserve stands afterwards; `none` is a deposit's.
-    corrections: dict[Reserve, Total] = field(default_factory=dict)
+    # Returns, corrections, and payments of another amount.
+    beside: dict[tuple[Kind, Reason], Total] = field(default_factory=dict)
+
+    def add(self, kind: Kind, moved: Movement) -> None:
+        line = kind, moved.reason
+        self.beside[line] = self.beside.get(line, Total()) + Total(1, moved.amount_minor)
+        if moved.reason is Reason.PAID_SHORT:
+            # The withdrawal still counts as captured; only the rest of its money is released.
+            self.captured -= Total(0, moved.amount_minor)
+            self.released += Total(0, moved.amount_minor)
 
     @property
     def difference(self) -> Total:
@@ -82,30 +92,30 @@ def reserves_between(reading: Reading, start: datetime, end: datetime) -> dict[s
         totals = [Total(sums[at], int(sums[at + 1] or 0)) for at in range(0, len(sums), 2)]
         at_start, newly_held, captured, released, at_end = totals
         found[currency] = Reserves(at_start, newly_held, captured, released, at_end)
-    _add_later_entries(reading, found, start, end)
+    _add_movements(reading, found, start, end)
     return dict(sorted(found.items()))
 
 
-def _add_later_entries(
+def _add_movements(
     reading: Reading, found: defaultdict[str, Reserves], start: datetime, end: datetime
 ) -> None:
+    """Read from the events, so that nothing that happens later changes a period's figures."""
     # The feed is the largest table, so it is entered by operation.
-    rare = select(OperationRow.id).where(text(REVISITED))
-    keys = (OperationRow.currency, Event.type, Event.reserve)
-    query = (
-        select(*keys, func.count(), func.sum(OperationRow.amount_minor))
-        .join(OperationRow, OperationRow.id == Event.operation_id)
-        .where(
-            Event.operation_id.in_(rare.correlate(None)),
-            Event.type.in_((_REFUND, LEDGER_CORRECTION)),
-            Event.created_at >= start,
-            Event.created_at < end,
-        )
-        .group_by(*keys)
-        .order_by(*keys)
+    recorded = ApprovalRequest.action == Action.RECORD_OUTCOME
+    rare = union(
+        select(OperationRow.id).where(text(REVISITED)).correlate(None),
+        select(OperationRow.id).where(OperationRow.returned_minor > 0).correlate(None),
+        select(ApprovalRequest.subject_id).where(recorded),
     )
-    for currency, event, reserve, count, amount_minor in reading.execute(query):
-        if event == _REFUND:
-            found[currency].refunded = Total(count, int(amount_minor))
-        else:
-            found[currency].corrections[reserve] = Total(count, int(amount_minor))
+    about = (OperationRow.id, OperationRow.currency, OperationRow.kind, OperationRow.amount_minor)
+    query = (
+        select(*about, *(getattr(Event, name) for name in Told._fields))
+        .join(OperationRow, OperationRow.id == Event.operation_id)
+        .where(Event.operation_id.in_(rare))
+        .order_by(Event.operation_id, Event.sequence)
+    )
+    for key, rows in groupby(reading.execute(query), key=lambda row: row[: len(about)]):
+        _id, currency, kind, asked_minor = key
+        for moved in movements(kind, asked_minor, [Told(*row[len(about) :]) for row in rows]):
+            if start <= moved.at < end and moved.reason not in _AS_ASKED:
+                found[currency].add(kind, moved)

@@ -19,6 +19,8 @@ class Line(NamedTuple):
     kind: Kind
     gateway: str
     amount_minor: int
+    paid_minor: int | None
+    returned_minor: int
     currency: str
     created_at: datetime
     deadline: datetime

@@ -1,14 +1,15 @@
 """What to tell the customer. It promises nothing that is not known, and never tells of a block."""
 
-from flask_babel import force_locale, gettext
-
 from console.domain.reserves import Reserve
 from console.domain.states import CLOSED, CancelState, Kind, State
 from console.domain.text import N_
 from console.reports.operation import Standing
 from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
+from console.web.explanations.amounts import other_amount_paid, part_returned, with_amounts
+from console.web.explanations.answer import Sentence
 from console.web.explanations.money import is_held_by_restore, is_settled
+from console.web.formatting import reading_in, translate
 from console.web.language import current_language
 
 CUSTOMERS_LANGUAGE = "pt_BR"
@@ -47,12 +48,20 @@ _BY_STATE = {
     State.FAILED: _NOT_COMPLETED,
     State.CANCELLED: (N_("Your withdrawal was cancelled."), N_("Your deposit was cancelled.")),
 }
+_OTHER_AMOUNT = (
+    N_("Your withdrawal was for %(asked)s, and the amount paid was %(paid)s."),
+    N_("Your deposit was for %(asked)s, and we received %(paid)s."),
+)
+_PART_RETURNED = (
+    N_("Of the amount paid, %(amount)s was returned to us."),
+    N_("Of the amount received, %(amount)s was sent back to the account that it came from."),
+)
 
 
-def for_customer(standing: Standing) -> list[str]:
+def for_customer(standing: Standing) -> list[Sentence]:
     """Sentences, not yet translated."""
     operation, reissue = standing.operation, standing.replaced_by
-    sentences: tuple[str | None, ...]
+    sentences: tuple[Sentence | None, ...]
     if reissue is None:
         sentences = (*_news(operation), _about_balance(operation), _reason(standing))
     elif is_settled(reissue.operation):
@@ -68,16 +77,24 @@ def for_customer(standing: Standing) -> list[str]:
     return list(filter(None, sentences))
 
 
-def in_each_language(sentences: list[str]) -> dict[str, str]:
+def in_each_language(sentences: list[Sentence]) -> dict[str, str]:
     """In the customers' language, and in the agent's if that is another."""
-    with force_locale(CUSTOMERS_LANGUAGE):
-        theirs = " ".join(map(gettext, sentences))
-    return {CUSTOMERS_LANGUAGE: theirs, current_language(): " ".join(map(gettext, sentences))}
+    with reading_in(CUSTOMERS_LANGUAGE):
+        theirs = " ".join(map(translate, sentences))
+    return {CUSTOMERS_LANGUAGE: theirs, current_language(): " ".join(map(translate, sentences))}
 
 
-def _news(operation: OperationRow) -> tuple[str, str | None]:
-    pair = _CONFIRMING if is_held_by_restore(operation) else _BY_STATE[operation.state]
-    return pair[operation.kind is Kind.DEPOSIT], _about_cancel(operation)
+def _news(operation: OperationRow) -> tuple[Sentence, Sentence | None]:
+    is_deposit, currency = operation.kind is Kind.DEPOSIT, operation.currency
+    if is_held_by_restore(operation):
+        return _CONFIRMING[is_deposit], _about_cancel(operation)
+    news: Sentence = _BY_STATE[operation.state][is_deposit]
+    if operation.state is State.SUCCEEDED and other_amount_paid(operation):
+        paid, asked = operation.paid_minor or 0, operation.amount_minor
+        news = with_amounts(_OTHER_AMOUNT[is_deposit], currency, paid=paid, asked=asked)
+    if returned := part_returned(operation):
+        return news, with_amounts(_PART_RETURNED[is_deposit], currency, amount=returned)
+    return news, _about_cancel(operation)
 
 
 def _about_cancel(operation: OperationRow) -> str | None:
@@ -90,14 +107,19 @@ def _about_cancel(operation: OperationRow) -> str | None:
     return None
 
 
-def _about_balance(operation: OperationRow) -> str | None:
+def _about_balance(operation: OperationRow) -> Sentence | None:
     if operation.state not in CLOSED:
         return None
     if operation.corrected:
         return N_("We are reviewing your balance to make sure that it reflects this.")
     if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
         return N_("The amount is due back in your balance, and may take some time to show.")
-    return None
+    if operation.reserve is not Reserve.CAPTURED or operation.paid_minor is None:
+        return None
+    if (rest := operation.amount_minor + operation.net_minor) > 0:
+        due = N_("%(amount)s is due back in your balance, and may take some time to show.")
+        return with_amounts(due, operation.currency, amount=rest)
+    return N_("We are reviewing your balance to make sure that it reflects this.") if rest else None
 
 
 def _reason(standing: Standing) -> str | None:

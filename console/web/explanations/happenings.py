@@ -20,6 +20,8 @@ HAPPENINGS = {
     Happening.CANCEL_ASKED: N_("Cancel asked for"),
     Happening.CANCEL_APPROVED: N_("Cancel started"),
     Happening.CANCEL_TOO_LATE: N_("Too late to cancel"),
+    Happening.CANCEL_REFUSED: N_("Cancel turned down, and still open"),
+    Happening.PART_RETURNED: N_("A part was returned"),
     Happening.REISSUE_ASKED: N_("Reissue asked for"),
     Happening.REISSUED: N_("Reissued"),
     Happening.OUTCOME_ASKED: N_("Asked to record an outcome"),

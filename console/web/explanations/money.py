@@ -3,8 +3,11 @@
 from console.domain.reserves import Reserve
 from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State, Task
 from console.domain.text import N_, Message
+from console.lifecycle.schedule import LOST_SIGHT_AFTER
 from console.reports.operation import Standing
+from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
+from console.web.explanations.amounts import other_amount_paid, part_returned, with_amounts
 from console.web.explanations.answer import Answer, Sentence
 from console.web.labels import STATE_LABELS
 
@@ -66,10 +69,11 @@ def is_settled(operation: OperationRow) -> bool:
 def _with_the_reissue(operation: OperationRow, reissue: OperationRow) -> Answer:
     answer = _at_the_gateway(reissue)
     lead: Sentence
-    if is_settled(reissue):
+    if isinstance(answer.lead, str) and is_settled(reissue):
         lead = _REISSUE_OUTCOMES[reissue.state][reissue.kind is Kind.DEPOSIT]
     else:
-        lead = Message(N_("Its reissue: %(answer)s"), {"answer": Message(str(answer.lead))})
+        its_lead = Message(answer.lead) if isinstance(answer.lead, str) else answer.lead
+        lead = Message(N_("Its reissue: %(answer)s"), {"answer": its_lead})
     was_never_reserved = reissue.kind is Kind.WITHDRAWAL and reissue.reserve is Reserve.NONE
     return Answer(lead, answer.details).also(
         _at_the_platform(operation if was_never_reserved else reissue),
@@ -89,8 +93,12 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
         lead = N_("The gateway says it came back") if returned else N_("The gateway says not paid")
         return Answer(lead).also(N_("After a restore, that takes effect once finance resumes."))
     if state in CLOSED:
-        return Answer(_outcome(operation)).also(
+        return _outcome(operation).also(
             _GROUNDS[operation.closed_by] if operation.closed_by else None
+        )
+    if is_out_of_sight(operation):
+        return Answer(N_("We do not know yet")).also(
+            N_("The gateway had it when we last saw it. It may have been paid since.")
         )
     if state is State.UNDER_REVIEW:
         return Answer(N_("Held at the gateway")).also(N_("The review may end either way."))
@@ -104,6 +112,10 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
         )
     if operation.doubt_key_id is not None:
         return Answer(N_("We do not know yet")).also(N_("It may have been paid."))
+    if operation_of(operation).has_unchecked_refusal:
+        return Answer(N_("We do not know yet")).also(
+            N_("The gateway refused it, which may mean that it has it already.")
+        )
     if operation.task is Task.SEND:
         return Answer(N_("On its way to the gateway")).also(N_("It may be paid at any moment."))
     return Answer(N_("Not paid so far")).also(N_("The gateway has accepted nothing for it."))
@@ -117,7 +129,28 @@ def is_held_by_restore(operation: OperationRow) -> bool:
     return is_open and operation.gateway_state in GIVEN_BACK
 
 
-def _outcome(operation: OperationRow) -> str:
+def is_out_of_sight(operation: OperationRow) -> bool:
+    return operation.state is State.PENDING and operation.look_failures >= LOST_SIGHT_AFTER
+
+
+def _outcome(operation: OperationRow) -> Answer:
+    other, returned = other_amount_paid(operation), part_returned(operation)
+    if other and operation.state is State.RETURNED:
+        return Answer(other).also(N_("All that was paid has been returned."))
+    if not returned:
+        return Answer(other or _whole_outcome(operation))
+    paid, currency = operation.paid_minor or 0, operation.currency
+    lead = N_("Paid %(paid)s, and %(returned)s came back")
+    rest = N_("The customer has the other %(amount)s.")
+    if operation.kind is Kind.DEPOSIT:
+        lead = N_("Received %(paid)s, and %(returned)s was sent back")
+        rest = N_("We still have the other %(amount)s.")
+    return Answer(with_amounts(lead, currency, paid=paid, returned=returned)).also(
+        with_amounts(rest, currency, amount=paid - returned)
+    )
+
+
+def _whole_outcome(operation: OperationRow) -> str:
     is_deposit = operation.kind is Kind.DEPOSIT
     if operation.state in UNPAID:
         return N_("Not received") if is_deposit else N_("Not paid")
@@ -126,9 +159,15 @@ def _outcome(operation: OperationRow) -> str:
     return N_("Received from the customer") if is_deposit else N_("Paid to the customer")
 
 
-def _at_the_platform(operation: OperationRow) -> str | None:
+def _at_the_platform(operation: OperationRow) -> Sentence | None:
     if operation.origin is Origin.WATCHED:
         return N_("The platform still owns it: look there for the customer's balance.")
+    kept = abs(operation.net_minor)
+    if kept not in (0, operation.amount_minor):
+        told = N_("The platform was told to charge the customer %(amount)s in all.")
+        if operation.kind is Kind.DEPOSIT:
+            told = N_("The platform was told to credit the customer with %(amount)s in all.")
+        return with_amounts(told, operation.currency, amount=kept)
     if operation.kind is Kind.DEPOSIT:
         if operation.state is State.SUCCEEDED:
             return N_("The platform was told, so that it can credit the customer.")

@@ -1,16 +1,17 @@
 """What do I do now? The advice is the same for everybody; the guards decide who gets its button."""
 
 from console.domain.causes import Cause
-from console.domain.rules import Rules
+from console.domain.rules import Repeat, Rules
 from console.domain.states import CLOSED, Action, CancelState, Kind, Proof, State, Task
 from console.domain.text import N_
 from console.lifecycle.absence import quiet_at, state_if_absent
 from console.lifecycle.actions import refusal_by_state
 from console.reports.operation import Standing
+from console.reports.outlook import needs_evidence
 from console.store.operation_rows import operation_of
 from console.web.explanations import remedy_for
-from console.web.explanations.answer import Step, step
-from console.web.explanations.money import is_held_by_restore
+from console.web.explanations.answer import Sentence, Step, step
+from console.web.explanations.money import is_held_by_restore, is_out_of_sight
 from console.web.explanations.next_step_closed import step_when_closed
 from console.web.explanations.why import why_held
 
@@ -19,6 +20,8 @@ _ASKED: dict[str | None, str] = {
     Action.REISSUE: N_("A reissue waits for approval."),
     Action.RECORD_OUTCOME: N_("A recorded outcome waits for approval."),
 }
+_KEEPS_TRYING = N_("The look-ups get no clear answer. The console keeps trying.")
+_UNPROVABLE = N_("At this gateway, not finding it cannot prove that it will never be paid.")
 _WHY_NO_PROOF: dict[Proof | None, str] = {
     Proof.NO_CONTROL: N_(
         "The look-up finds nothing, but the console has no other payment to test it on, "
@@ -26,9 +29,10 @@ _WHY_NO_PROOF: dict[Proof | None, str] = {
     ),
     Proof.CONTROL_MISSING: N_(
         "The look-up also misses a payment that the gateway is known to have, so it cannot be "
-        "trusted. Ask on-call to check the gateway's settings."
+        "trusted. The gateway's search may have stalled, or our settings for it may be wrong."
     ),
-    Proof.LOOKUP_UNCLEAR: N_("The look-ups get no clear answer. The console keeps trying."),
+    Proof.LOOKUP_UNCLEAR: _KEEPS_TRYING,
+    Proof.UNPROVABLE: _UNPROVABLE,
 }
 _GET_EVIDENCE = N_("Get the gateway's word in a ticket or a statement, then record the outcome.")
 
@@ -64,6 +68,8 @@ def _open(standing: Standing, rules: Rules) -> Step:
             remedy_for(operation.cause) or _GET_EVIDENCE,
             action=Action.RECORD_OUTCOME,
         )
+    if operation_of(operation).has_unchecked_refusal:
+        return _checking_refusal(standing, rules)
     if state_if_absent(operation_of(operation)):
         return _proving_absence(standing, rules)
     if operation.cancel is CancelState.APPROVED:
@@ -82,8 +88,28 @@ def _open(standing: Standing, rules: Rules) -> Step:
     return _at_gateway(standing)
 
 
+def _ask_gateway(*why: Sentence | None) -> Step:
+    return step(N_("Ask the gateway's support"), *why, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
+
+
+def _checking_refusal(standing: Standing, rules: Rules) -> Step:
+    if needs_evidence(operation_of(standing.operation), rules):
+        return _ask_gateway(_UNPROVABLE)
+    if standing.operation.state is State.UNKNOWN:
+        return _ask_gateway(_KEEPS_TRYING)
+    return step(N_("Wait a moment"), N_("If the look-up does not find it, it closes as refused."))
+
+
 def _proving_absence(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
+    if needs_evidence(operation_of(operation), rules):
+        return _ask_gateway(_UNPROVABLE)
+    if operation.proof is Proof.CLOCKS_DIFFER:
+        return step(
+            N_("Ask on-call"),
+            N_("Our clock and the gateway's differ, so the wait for late requests proves nothing."),
+            N_("Ask on-call to set the server's clock."),
+        )
     quiet = quiet_at(operation_of(operation), rules)
     if quiet and standing.situation.now < quiet:
         return step(
@@ -95,13 +121,18 @@ def _proving_absence(standing: Standing, rules: Rules) -> Step:
             until=quiet,
         )
     if obstacle := _WHY_NO_PROOF.get(operation.proof):
-        lead = N_("Ask the gateway's support")
-        return step(lead, obstacle, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
+        return _ask_gateway(obstacle)
     return step(N_("Wait a moment"), N_("The wait is over. The next look-up may settle it."))
 
 
 def _cancelling(standing: Standing) -> Step:
     operation, lead = standing.operation, N_("Wait for the cancel")
+    if operation.cancel_obstacle:
+        return step(
+            N_("Ask on-call"),
+            N_("The cancel stays open and is tried again, and on-call has an alert about it."),
+            N_("Until it goes through, the gateway may still pay."),
+        )
     if operation.task in (Task.SEND, Task.PRECHECK):
         return step(lead, N_("It waits for the answer to the call that is in flight."))
     if operation.gateway_id is None:
@@ -121,7 +152,9 @@ def _sending(standing: Standing) -> Step:
     send_at = operation.send_at
     return step(
         N_("Nothing yet"),
-        N_("The console is working on it, always with the same key."),
+        N_("It is sent again only once a look-up can be trusted to show an earlier payment.")
+        if operation.cause == Cause.LOOKUP_LAGS
+        else N_("The console is working on it, always with the same key."),
         until=send_at if send_at and send_at > standing.situation.now else None,
     )
 
@@ -133,6 +166,8 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
     if refusal := refusal_by_state(
         Action.RETRY, operation_of(operation), rules, standing.situation.now
     ):
+        if needs_evidence(operation_of(operation), rules):
+            return _ask_gateway(refusal.message, _UNPROVABLE)
         return step(
             N_("Cancel it"),
             refusal.message,
@@ -141,20 +176,30 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
         )
     remedy = remedy_for(operation.cause)
     if operation.cause == Cause.ACCOUNT_UNPROVED:
-        lead = N_("Ask the gateway's support")
-        return step(lead, remedy, _GET_EVIDENCE, action=Action.RECORD_OUTCOME)
+        return _ask_gateway(remedy)
     return step(
         N_("Fix the cause, then retry") if remedy else N_("Retry with the same key"),
         remedy,
-        N_("That is safe: it is looked up first, and the gateway never pays one key twice."),
+        _why_retry_is_safe(standing, rules),
         why_held(standing),
         action=Action.RETRY,
     )
 
 
+def _why_retry_is_safe(standing: Standing, rules: Rules) -> str:
+    if rules.guarantees.repeat is Repeat.SAFE:
+        return N_("That is safe: the gateway never pays one key twice.")
+    if not operation_of(standing.operation).is_in_doubt:
+        return N_("That is safe: no earlier attempt can have been paid.")
+    return N_("It is sent again only if a complete look-up shows that the gateway lacks it.")
+
+
 def _at_gateway(standing: Standing) -> Step:
     operation = standing.operation
-    if operation.state is State.UNDER_REVIEW:
+    if is_out_of_sight(operation):
+        lead = N_("Ask the gateway's support")
+        detail = N_("Give them the ids on this page, and tell on-call. The console keeps trying.")
+    elif operation.state is State.UNDER_REVIEW:
         lead = N_("Wait for the review")
         detail = N_("To hurry it, ask whoever decides reviews in the gateway's panel.")
     elif standing.is_overdue:

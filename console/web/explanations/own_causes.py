@@ -78,6 +78,18 @@ OWN_CAUSES: dict[str, Explanation] = {
         N_("Key expired"),
         N_("The first send is too old. The gateway might take another send for a new payment."),
     ),
+    Cause.SENT_ONCE: Explanation(
+        N_("Cannot be sent twice"),
+        N_("This gateway cannot tell a repeat from a new payment, so it is never sent again."),
+    ),
+    Cause.LOOKUP_LAGS: Explanation(
+        N_("Look-up may be behind"),
+        N_(
+            "An earlier attempt may have been paid, and the gateway's search may not show it yet. "
+            "Another send could then pay twice."
+        ),
+        N_("Ask the gateway's support whether its search shows new payments."),
+    ),
     # The other reasons for which the guard stops a send that was due.
     "key_reused": Explanation(
         N_("Key already used"), N_("The gateway has seen this key with another request.")
@@ -141,6 +153,16 @@ OWN_CAUSES: dict[str, Explanation] = {
         N_("The gateway shows another PIX key than the one that was asked for."),
         _ASK_GATEWAY,
     ),
+    Cause.CUSTOMER_MISMATCH: Explanation(
+        N_("Customer differs"),
+        N_("The gateway's payment with this external_id names another customer."),
+        N_("Ask the gateway's support whose payment it is, and keep their answer."),
+    ),
+    Cause.RETURN_UNCLEAR: Explanation(
+        N_("Return unclear"),
+        N_("The gateway reports a return, but its status and its amounts cannot all be true."),
+        N_("Ask the gateway's support how much really came back, and keep their answer."),
+    ),
     Cause.EXTERNAL_ID_MISMATCH: Explanation(
         N_("Another payment answered"),
         N_("The gateway answered with a payment that has another external_id."),
@@ -148,7 +170,7 @@ OWN_CAUSES: dict[str, Explanation] = {
     ),
     Cause.TWO_OBJECTS: Explanation(
         N_("Two at the gateway"),
-        N_("The gateway has two payments with this external_id. Both may have been paid."),
+        N_("The gateway has more than one payment with this external_id. Each may be paid."),
         _ASK_GATEWAY,
     ),
     Cause.OUTCOME_CHANGED: Explanation(

@@ -2,13 +2,16 @@
 
 from console.domain.causes import Cause
 from console.domain.states import CLOSED, CancelState, ClosedBy, KeyState, Kind, State
-from console.domain.text import N_
+from console.domain.text import N_, Message
+from console.lifecycle.evidence import amounts_shown
 from console.reports.operation import Standing
+from console.store.operation_rows import operation_of
 from console.store.tables.control import HoldReason
 from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
+from console.web.explanations.amounts import part_returned, with_amounts
 from console.web.explanations.answer import Answer
-from console.web.explanations.money import about_reissue, is_held_by_restore
+from console.web.explanations.money import about_reissue, is_held_by_restore, is_out_of_sight
 
 _HOLDS = {
     HoldReason.RESTORE: N_("Nothing is sent after a restore until finance resumes."),
@@ -17,6 +20,8 @@ _HOLDS = {
 }
 _TOO_LATE = N_("A cancel was asked for, but it came too late.")
 _ONE_ATTEMPT = N_("That refusal answers one attempt only. An earlier one may have been paid.")
+_CANCEL_REFUSED = N_("The gateway turned the cancel down for a fault on our side: %(cause)s.")
+_UNCHECKED = N_("This gateway refuses a duplicate in the same way, so a look-up must confirm it.")
 
 
 def why(standing: Standing) -> Answer:
@@ -26,6 +31,7 @@ def why(standing: Standing) -> Answer:
     answer = _closed(operation) if operation.state in CLOSED else _open(standing)
     return answer.also(
         _TOO_LATE if operation.cancel is CancelState.TOO_LATE else None,
+        _naming(_CANCEL_REFUSED, operation.cancel_obstacle),
         about_reissue(standing) if standing.replaced_by else None,
     )
 
@@ -46,7 +52,13 @@ def _of_cause(cause: str) -> Answer:
     return Answer(explanation.label).also(explanation.meaning)
 
 
+def _naming(template: str, cause: str | None) -> Message | None:
+    return Message(template, {"cause": Message(explain(cause).label)}) if cause else None
+
+
 def _closed(operation: OperationRow) -> Answer:
+    if part_returned(operation):
+        return Answer(N_("A part was returned")).also(N_("The rest stays paid."))
     if operation.closed_by is ClosedBy.RECORD:
         return Answer(N_("The outcome was recorded")).also(N_("The timeline has the evidence."))
     if operation.cause:
@@ -73,16 +85,32 @@ def _open(standing: Standing) -> Answer:
     if operation.cause is None:
         return Answer(N_("No clear answer")).also(N_("The gateway has not said what became of it."))
     answer = _of_cause(operation.cause)
+    if operation.state is State.CONFLICT:
+        return answer.also(_what_differs(operation))
     if operation.state is not State.UNKNOWN:
         return answer
+    if operation_of(operation).has_unchecked_refusal:
+        return answer.also(_UNCHECKED)
     was_refused = operation.key_state is KeyState.REFUSED and operation.doubt_key_id is not None
     return answer.also(
         _ONE_ATTEMPT if was_refused else None, N_("Automatic sends have stopped; look-ups go on.")
     )
 
 
+def _what_differs(operation: OperationRow) -> Message | None:
+    if operation.shown and all(each.is_strangers for each in operation.shown):
+        return Message(N_("What it shows is somebody else's payment, not this one."))
+    asked, shown = operation.amount_minor, amounts_shown(operation_of(operation))
+    if not shown or shown[0].paid_minor == asked:
+        return None
+    differs = N_("It shows %(paid)s paid, where %(asked)s was asked for.")
+    return with_amounts(differs, operation.currency, paid=shown[0].paid_minor, asked=asked)
+
+
 def _sending(standing: Standing) -> Answer:
     operation = standing.operation
+    if operation.cause and operation_of(operation).has_unchecked_refusal:
+        return _of_cause(operation.cause).also(_UNCHECKED)
     if operation.cancel.is_open:
         return Answer(N_("Sends have stopped")).also(N_("A cancel was asked for."))
     if operation.lease_until is None and (held := why_held(standing)):
@@ -95,6 +123,10 @@ def _sending(standing: Standing) -> Answer:
 
 
 def _pending(operation: OperationRow) -> Answer:
+    if is_out_of_sight(operation):
+        return Answer(N_("The look-ups no longer show it")).also(
+            _naming(N_("How the latest one ended: %(cause)s."), operation.cause)
+        )
     if operation.gateway_status is None:
         return Answer(N_("Accepted, but not visible yet")).also(
             N_("The gateway took the request, and no look-up has shown it so far.")

@@ -1,14 +1,19 @@
 """The guarded actions on one operation: a page that says what will happen, then the action."""
 
+import re
+from typing import Any
+
 from flask import Blueprint, flash, redirect, request
 from flask_babel import gettext as _
 from werkzeug import Response
 
 from console.domain.masking import mask_text, mask_value
+from console.domain.money import check_amount, parse_typed_amount
 from console.domain.refusals import Refusal, Refused
-from console.domain.states import Action, State
+from console.domain.states import MOVED, Action, State
 from console.domain.text import N_, InvalidInput
-from console.lifecycle.guards import refusal_of_outcome
+from console.lifecycle.evidence import amounts_shown
+from console.lifecycle.guards import moved_if_recorded, refusal_of_outcome
 from console.operations import actions
 from console.reports.approvals.cards import customer_of
 from console.reports.approvals.changes import current_values, key_is_document
@@ -20,6 +25,7 @@ from console.store.rows import existing
 from console.store.tables.operations import OperationRow
 from console.web.context import actor, runtime
 from console.web.double_clicks import refuse_double_click
+from console.web.form_errors import NOT_OFFERED
 from console.web.formatting import translate
 from console.web.rendering import render_page
 from console.web.statuses import status_of
@@ -74,9 +80,37 @@ def _take(action: Action, operation_id: str) -> actions.Done:
     if action is Action.RECORD_RESERVE:
         return actions.record_reserve(*about, version=version, reference=form.get("reference", ""))
     outcome, evidence = form.get("outcome", ""), form.get("evidence", "")
+    paid = _amount_paid(operation_id) if outcome in MOVED else None
     return actions.record_outcome(
-        *about, version=version, reason=reason, outcome=outcome, evidence=evidence
+        *about, version=version, reason=reason, outcome=outcome, evidence=evidence, paid_minor=paid
     )
+
+
+def _amount_paid(operation_id: str) -> int | None:
+    """Chosen among those that the gateway shows, or else typed."""
+    chosen, typed = request.form.get("paid_minor", ""), request.form.get("paid", "").strip()
+    with runtime().store.read() as reading:
+        operation = existing(reading, OperationRow, operation_id)
+    if not chosen:
+        return parse_typed_amount(typed, operation.currency, field="paid") if typed else None
+    if not re.fullmatch(r"[0-9]{1,15}", chosen):
+        raise InvalidInput("paid", NOT_OFFERED)
+    return check_amount(int(chosen), operation.currency, "paid")
+
+
+def _outcome_choices(row: OperationRow) -> dict[str, Any]:
+    operation = operation_of(row)
+    shown = list(dict.fromkeys(amounts_shown(operation)))
+    is_ours = any(each.paid_minor and not each.is_strangers for each in row.shown)
+    return {
+        # Each with what it books unless another amount is given.
+        "outcomes": {
+            outcome: moved_if_recorded(operation, outcome, None)
+            for outcome in _OUTCOMES
+            if not refusal_of_outcome(operation, outcome)
+        },
+        "amounts_offered": shown if is_ours else [],
+    }
 
 
 def _confirmation(action: Action, done: actions.Done) -> str:
@@ -123,7 +157,5 @@ def _page(
         correctable=current_values(gateway, operation) if gateway else {},
         asked_again=asked_again,
         key_is_document=key_is_document(operation),
-        outcomes=[
-            each for each in _OUTCOMES if not refusal_of_outcome(operation_of(operation), each)
-        ],
+        **_outcome_choices(operation),
     )

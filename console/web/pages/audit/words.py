@@ -84,11 +84,13 @@ _DETAILS = {
     "name": N_("Name"),
     "operations": N_("Operations"),
     "outcome": N_("Outcome"),
+    "paid_minor": N_("Amount paid"),
     "proof": N_("Method"),
     "reason": N_("Reason"),
     "reference": N_("Ledger reference"),
     "request": N_("Request"),
     "requests": N_("Requests"),
+    "returned_minor": N_("Amount returned"),
     "roles": N_("Roles"),
     "rows": N_("Rows"),
     "scopes": N_("Scopes"),
@@ -145,8 +147,8 @@ def details_of(line: Line) -> list[tuple[str, str]]:
             translate(_DETAILS[name]) if name in _DETAILS else name,
             _value(name, value, line.currency),
         )
-        for name, value in line.details.items()
-        if value not in ([], {}) and (name, value) != ("amount_minor", 0)
+        for name, value in sorted(line.details.items(), key=lambda each: "_minor" not in each[0])
+        if value not in ([], {}) and not (name.endswith("_minor") and value == 0)
     ]
     if line.item and line.entry.action.removeprefix("bulk_") in BULK_ACTIONS:
         details.append((translate(N_("This operation")), translate(_ITEM_RESULTS[line.item])))
@@ -154,7 +156,7 @@ def details_of(line: Line) -> list[tuple[str, str]]:
 
 
 def _value(name: str, value: Any, currency: str | None) -> str:
-    if name == "amount_minor":
+    if name.endswith("_minor"):
         return money(value, currency).strip()
     if isinstance(value, dict):
         return ", ".join(f"{key}={member}" for key, member in value.items())

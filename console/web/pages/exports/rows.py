@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from flask_babel import gettext as _
 
 from console.domain.money import from_minor
+from console.domain.reserves import net_minor
 from console.domain.text import N_
 from console.reports.exports import ExportRow
 from console.reports.mask import Mask
@@ -46,6 +47,7 @@ def _header() -> list[Cell]:
         *(_("Amount"), _("Currency"), _("Reserve"), _("Created"), _("In this state since")),
         *(_("Customer"), _("Customer reference"), _("Document"), _("Destination")),
         *(_("Gateway's id"), "end_to_end_id", "trace_id", _("Reissued as")),
+        *(_("Amount paid"), _("Amount returned"), _("Net effect on the balance")),
     ]
 
 
@@ -61,4 +63,7 @@ def _cells(row: ExportRow, words: dict[str, str]) -> list[Cell]:
         *map(mask.value, personal),
         *map(mask.identifier, (row.gateway_id, row.end_to_end_id, row.trace_id)),
         row.successor_id,
+        None if row.paid_minor is None else from_minor(row.paid_minor, row.currency),
+        from_minor(row.returned_minor, row.currency),
+        from_minor(net_minor(row.kind, row.paid_minor, row.returned_minor), row.currency),
     ]

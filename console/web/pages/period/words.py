@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement
 
 from console.domain.history import RequestStatus
 from console.domain.money import from_minor
-from console.domain.reserves import Reserve
+from console.domain.movements import Reason
+from console.domain.states import Kind
 from console.domain.text import N_
 from console.reports.exports import BATCH, in_batches
 from console.reports.period.approvals import Decided, requests_after
@@ -29,11 +30,28 @@ STATUSES = {
     RequestStatus.EXPIRED: N_("Expired"),
     RequestStatus.VOID: N_("Void"),
 }
-_CORRECTIONS = {
-    Reserve.CAPTURED: N_("Corrections: given back, yet paid"),
-    Reserve.RELEASED: N_("Corrections: captured, yet not paid"),
-    Reserve.REFUNDED: N_("Corrections: captured, then returned"),
-    Reserve.NONE: N_("Corrections: deposits credited, yet not paid"),
+_REFUNDED = (Kind.WITHDRAWAL, Reason.RETURNED)
+_BESIDE = {
+    Kind.WITHDRAWAL: {
+        Reason.RETURNED: N_("Refunded after capture"),
+        Reason.PART_RETURNED: N_("Parts of withdrawals returned"),
+        Reason.PAID_SHORT: N_("Withdrawals paid short: the rest, counted in Released"),
+        Reason.PAID_OVER: N_("Withdrawals paid beyond their reserve: the excess"),
+        Reason.PAID_AFTER_ALL: N_("Corrections: given back, yet paid"),
+        Reason.UNPAID_AFTER_ALL: N_("Corrections: captured, yet not paid"),
+        Reason.RETURNED_AFTER_ALL: N_("Corrections: captured, then returned"),
+        Reason.RAISED: N_("Corrections: more paid out than was booked"),
+        Reason.LOWERED: N_("Corrections: less paid out than was booked"),
+    },
+    Kind.DEPOSIT: {
+        Reason.RETURNED: N_("Deposits sent back"),
+        Reason.PART_RETURNED: N_("Parts of deposits sent back"),
+        Reason.PAID_AFTER_ALL: N_("Corrections: deposits not credited, yet paid"),
+        Reason.UNPAID_AFTER_ALL: N_("Corrections: deposits credited, yet not paid"),
+        Reason.RETURNED_AFTER_ALL: N_("Corrections: deposits credited, then sent back"),
+        Reason.RAISED: N_("Corrections: more received than was credited"),
+        Reason.LOWERED: N_("Corrections: less received than was credited"),
+    },
 }
 
 
@@ -48,11 +66,15 @@ def reserve_lines(reserves: Reserves) -> list[tuple[str, Total]]:
 
 
 def lines_beside(reserves: Reserves) -> list[tuple[str, Total]]:
-    corrections = [
-        (translate(_CORRECTIONS[reserve]), total) for reserve, total in reserves.corrections.items()
+    totals = {_REFUNDED: Total()} | reserves.beside
+    lines = [
+        (translate(label), totals[kind, reason])
+        for kind, labels in _BESIDE.items()
+        for reason, label in labels.items()
+        if (kind, reason) in totals
     ]
-    none = [(_("Ledger corrections"), Total())]
-    return [(_("Refunded after capture"), reserves.refunded), *(corrections or none)]
+    is_corrected = any(reason is not Reason.RETURNED for _kind, reason in totals)
+    return lines if is_corrected else [*lines, (_("Ledger corrections"), Total())]
 
 
 def asked_for(request: ApprovalRequest) -> str:
@@ -87,9 +109,11 @@ def approvals_sheet(conditions: list[ColumnElement[bool]]) -> Iterator[list[Cell
         *(_("Currency"), _("Asked by"), _("Asked at"), _("Reason"), _("Evidence")),
         *(_("Approvals needed"), _("Approved by"), _("Status"), _("Closed at"), _("Closed by")),
         *(_("Closing reason"), _("Policy then in force")),
+        *(_("Amount paid"), _("Amount returned")),
     ]
     for item in in_batches(runtime().store, fetch):
         request = item.request
+        moved = [request.details.get(name) for name in ("paid_minor", "returned_minor")]
         given = ", ".join(f"{each.approver} ({exact_time(each.at)})" for each in item.approvals)
         yield [
             *(request.id, asked_for(request), request.subject_id, item.external_id),
@@ -99,4 +123,5 @@ def approvals_sheet(conditions: list[ColumnElement[bool]]) -> Iterator[list[Cell
             *(request.needed, given, translate(STATUSES[request.status])),
             *(request.closed_at, request.closed_by, item.closing_reason or request.void_code),
             policy_in_words(request.policy, request.currency),
+            *(None if each is None else from_minor(each, request.currency) for each in moved),
         ]
