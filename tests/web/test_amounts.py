@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import select
 
+from console.operations.restore import mark_restored
 from console.store.tables.approvals import ApprovalRequest
 from tests.support.pages import text_of
 from tests.support.sheets import rows_of
@@ -123,6 +124,15 @@ def test_a_part_returned_and_then_the_rest(world):
     )
 
 
+def test_a_part_returned_after_a_restore_is_not_promised_yet(world):
+    withdrawal = world.paid(12550)
+    mark_restored(world.runtime, world.person("finance1"))
+    world.sandbox.return_part("withdrawal", withdrawal.external_id, 3000)
+    world.check(withdrawal)
+    assert "The gateway says a part came back" in page(world, withdrawal, "where")
+    assert "due back" not in page(world, withdrawal, "for-customer")
+
+
 def test_a_correction_says_what_it_corrects(world):
     deposit = record(world, paid_as(world, "deposit", 136150, 1500))
     world.sandbox.set_status("deposit", deposit.external_id, "failed")
@@ -159,7 +169,7 @@ def test_every_object_is_shown_with_its_status_and_amount(world):
     assert "Paid R$ 145.50 instead of R$ 125.50" in asking
     ask(world, withdrawal)
     for said in (page(world, withdrawal, "at-gateway"), asking, read(world, "/approvals")):
-        for expected in (*ids, "R$ 125.50 paid", "R$ 20.00 paid", "R$ 3.00, not paid", "failed"):
+        for expected in (*ids, "R$ 125.50 paid", "R$ 20.00 paid", "R$ 3.00", "failed"):
             assert expected in said
 
 

@@ -7,10 +7,12 @@ import pytest
 from console.domain.causes import Cause
 from console.domain.history import Happening
 from console.domain.rules import Absence, Repeat
+from console.domain.states import CancelState, Proof
 from console.operations import pauses
 from console.operations.restore import mark_restored
 from console.sandbox import faults
 from console.sandbox.refusals import KEY_CODES, STATUS_OF_CODE
+from console.store.tables.operations import OperationRow
 from console.web.explanations import EXPLANATIONS
 from console.web.explanations.happenings import HAPPENINGS
 from tests.support.pages import primary_actions, text_of
@@ -248,6 +250,18 @@ def test_a_resend_that_waits_for_a_look_up_to_catch_up(make_world):
     operation = world.submit()
     world.pass_time(10)
     expect(world, operation, "may have been paid", "may be behind", "can be trusted", "processed")
+    world.paid()  # which the search does not show either
+    world.pass_time(world.rules.lookup_lag_s * 2)
+    retry = "Retry with the same key"
+    expect(world, operation, "may have been paid", "may be behind", "its search", "confirm", retry)
+
+
+def test_clocks_that_differ_are_for_on_call(world):
+    doubted = world.hand_over()
+    with world.store.write() as tx:
+        row = tx.get_one(OperationRow, doubted.id)
+        row.cancel, row.proof = CancelState.APPROVED, Proof.CLOCKS_DIFFER
+    expect(world, doubted, "stays held", "Handed", "set the server's clock", "cannot confirm")
 
 
 def test_a_deposit_whose_look_ups_stay_unreadable(world):

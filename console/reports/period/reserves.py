@@ -51,6 +51,10 @@ class Reserves:
             self.released += Total(0, moved.amount_minor)
 
     @property
+    def has_short_payments(self) -> bool:
+        return (Kind.WITHDRAWAL, Reason.PAID_SHORT) in self.beside
+
+    @property
     def difference(self) -> Total:
         expected = self.held_at_start + self.newly_held - self.captured - self.released
         return self.held_at_end - expected

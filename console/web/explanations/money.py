@@ -25,6 +25,10 @@ _RESERVES = {
     Reserve.RELEASED: N_("The platform was told to give the reserve back to the customer."),
     Reserve.REFUNDED: N_("The platform was told to credit the customer again."),
 }
+_HELD_BY_RESTORE: dict[State | None, str] = {
+    State.RETURNED: N_("The gateway says it came back"),
+    State.SUCCEEDED: N_("The gateway says a part came back"),
+}
 _CORRECTED = N_("An earlier outcome was reversed, so the platform was sent a ledger correction.")
 _REPLACED = N_("This earlier operation moved no money in the end.")
 _REISSUE_UNPAID = N_("The reissue ended unpaid")
@@ -89,8 +93,7 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
             N_("Treat it as neither paid nor unpaid until the outcome is recorded.")
         )
     if is_held_by_restore(operation):
-        returned = operation.gateway_state is State.RETURNED
-        lead = N_("The gateway says it came back") if returned else N_("The gateway says not paid")
+        lead = _HELD_BY_RESTORE.get(operation.gateway_state, N_("The gateway says not paid"))
         return Answer(lead).also(N_("After a restore, that takes effect once finance resumes."))
     if state in CLOSED:
         return _outcome(operation).also(
@@ -122,9 +125,12 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
 
 
 def is_held_by_restore(operation: OperationRow) -> bool:
-    """The gateway has ended it unpaid, and our record has not been allowed to follow."""
+    """The gateway has given money back, and our record has not been allowed to follow."""
     if operation.state is State.SUCCEEDED:
-        return operation.gateway_state is State.RETURNED
+        unbooked = (each for each in operation.shown if not each.is_settled)
+        return operation.gateway_state is State.RETURNED or any(
+            each.returned_minor > operation.returned_minor for each in unbooked
+        )
     is_open = operation.state not in CLOSED and operation.state is not State.CONFLICT
     return is_open and operation.gateway_state in GIVEN_BACK
 

@@ -1,5 +1,6 @@
 """What do I do now, about an operation that is closed?"""
 
+from console.domain.reserves import Reserve
 from console.domain.rules import Rules
 from console.domain.states import Action, State
 from console.domain.text import N_
@@ -13,7 +14,8 @@ from console.web.explanations.money import is_settled
 
 def step_when_closed(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
-    if operation.corrected:
+    is_overdrawn = -operation.net_minor > operation.amount_minor
+    if operation.corrected or (is_overdrawn and operation.reserve is Reserve.CAPTURED):
         return step(
             N_("Have finance check the balance"),
             N_("The customer's balance is right only once the platform applies the correction."),

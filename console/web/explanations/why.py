@@ -28,10 +28,11 @@ def why(standing: Standing) -> Answer:
     operation = standing.operation
     if is_held_by_restore(operation):
         return _of_cause(Cause.RESTORED)
+    if refused := _naming(_CANCEL_REFUSED, operation.cancel_obstacle):
+        return Answer(N_("Cancel turned down, and still open")).also(refused)
     answer = _closed(operation) if operation.state in CLOSED else _open(standing)
     return answer.also(
         _TOO_LATE if operation.cancel is CancelState.TOO_LATE else None,
-        _naming(_CANCEL_REFUSED, operation.cancel_obstacle),
         about_reissue(standing) if standing.replaced_by else None,
     )
 
