@@ -86,7 +86,8 @@ class Step:
         if moved and outcome is State.SUCCEEDED and not is_reversed:
             # The other events speak of wholes: all of a withdrawal's hold, all that a payer sent.
             whole = moved.paid_minor if operation.kind is Kind.DEPOSIT else operation.amount_minor
-            if moved.paid_minor - moved.returned_minor != (had_kept or whole):
+            kept = moved.paid_minor - moved.returned_minor
+            if not (kept == had_kept if had_kept else moved == (whole, 0)):
                 entries.append(Entry(LEDGER_CORRECTION, money.reserve))
         return entries
 

@@ -13,7 +13,7 @@ from tests.simulator.tally import Violation
 THEMES = {
     "everything": "",
     "restores": "backup|^reissue|^cancel 1|^retry|send of 0: refused",
-    "twins": "twin|^a fails|misses one|^record|sweep",
+    "twins": "twin|^a fails|^a is returned|misses one|^record|sweep",
     "amounts": "short|returned|is stale|^record",
     "doubt": "stalls|jumps|^cancel 0$|send of 0: (delayed|reply lost|500)|misses one",
 }

@@ -121,3 +121,11 @@ def test_a_watched_deposit_tells_the_platform_nothing_until_it_is_taken_over(wor
     assert world.rows(select(Event.type)) == []
     deposit = world.submit(kind="deposit", external_id=external_id)
     assert told(world, deposit) == [("operation.succeeded", 12550)]
+
+
+def test_twins_of_which_one_came_back_end_with_one_kept(world):
+    withdrawal = world.hand_over(12550, paid=True)
+    world.sandbox.set_status("withdrawal", withdrawal.external_id, "returned")
+    world.sandbox.plant("withdrawal", withdrawal.external_id, body=withdrawal.body)
+    wait_out_quiet_period(world)
+    assert told(world, record(world, withdrawal))[-1][1] == moved(world, withdrawal) == -12550
