@@ -27,7 +27,7 @@ from console.domain.text import N_
 from console.lifecycle.absence import add_doubt, add_server_error
 from console.lifecycle.cancelling import approve_cancel
 from console.lifecycle.effects import AttemptHandedOver, RequestDescribed
-from console.lifecycle.evidence import is_other_customer, is_other_destination
+from console.lifecycle.evidence import is_other_customer, is_other_destination, weigh
 from console.lifecycle.following import acknowledge, follow, remember
 from console.lifecycle.guards import moved_if_recorded, refusal_of_outcome
 from console.lifecycle.inputs import (
@@ -353,16 +353,17 @@ def reread(step: Step, given: Reread) -> None:
         for each in seen.shown
     )
     if is_recorded and operation.state in UNPAID and refusal_of_outcome(operation, operation.state):
-        # It was recorded against an object that had been forgotten. The next look-up says so.
+        # It was recorded against an object that had been forgotten.
         seen.shown = tuple(replace(each, is_settled=False) for each in seen.shown)
-        look_now(step, owed=1)
+    if operation.state in CLOSED and weigh(operation):
+        look_now(step, owed=1)  # it was closed wrongly, and the look-up will say so
     moved = moved_if_recorded(operation, operation.state, None) if is_recorded else None
-    is_whole = any(each.paid_minor == money.paid_minor for each in seen.shown)
-    if moved and moved.paid_minor != money.paid_minor and not is_whole:
-        money.paid_minor, money.returned_minor = moved
-        # A deposit's event has always meant what was paid, but a capture took the whole hold.
-        if operation.kind is Kind.WITHDRAWAL and operation.state is State.SUCCEEDED:
+    paid = [each.paid_minor for each in seen.shown if each.paid_minor and not each.is_strangers]
+    if moved and paid and money.paid_minor not in paid:
+        if operation.state is State.SUCCEEDED:
             step.rebook(moved)
+        else:
+            money.paid_minor, money.returned_minor = moved
 
 
 def _replay(step: Step, objects: Sequence[GatewayObject]) -> None:

@@ -2,19 +2,24 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import ColumnElement, and_, func, or_, select, true, update
+from sqlalchemy.orm import InstrumentedAttribute
 
+from console.approvals.requests import digest_of
 from console.domain.history import Purpose
 from console.domain.money import exponent
-from console.domain.replies import GatewayObject
-from console.domain.states import OPEN, ClosedBy, Kind, State
+from console.domain.replies import GatewayObject, Verdict
+from console.domain.states import CLOSED, MOVED, OPEN, ClosedBy, Kind, State
 from console.domain.text import InvalidInput
 from console.gateway import Call, Gateway
 from console.gateway.verdicts import read_reply
 from console.lifecycle.inputs import Reread
 from console.store import schema
 from console.store.store import Store
+from console.store.tables.approvals import Approval, ApprovalRequest
+from console.store.tables.bulk import BulkItem, BulkRun, ItemStatus
 from console.store.tables.history import Attempt, Event
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
@@ -24,46 +29,78 @@ from console.tracking.loading import load_readable
 _FIRST_WITH_AMOUNTS = "0005"
 _CHUNK = 500
 # Everything else was paid as asked, or not at all, which the migration can say by itself.
-_TO_REREAD = or_(OperationRow.state.in_(sorted(OPEN)), OperationRow.closed_by == ClosedBy.RECORD)
+_TO_REREAD = or_(
+    OperationRow.state.in_(sorted({*OPEN, State.RETURNED})),
+    OperationRow.closed_by == ClosedBy.RECORD,
+    OperationRow.id.in_(select(Event.operation_id).where(Event.state == State.CONFLICT)),
+    OperationRow.id.in_(select(Attempt.operation_id).where(Attempt.verdict == Verdict.DUPLICATE)),
+)
 
 
 def upgrade_database(store: Store, gateways: Mapping[str, Gateway]) -> None:
     def finish(tx: Transaction, earlier: str) -> None:
         if earlier < _FIRST_WITH_AMOUNTS:
             for gateway in gateways.values():
-                _rescale(tx, gateway)
-                _reread(tx, gateway)
+                profile = gateway.profile
+                # Schema 0002 took every currency to have two decimals: 500 yen were 50000.
+                if profile.body.amount_unit == "major" and exponent(profile.currency) != 2:
+                    _rescale(tx, gateway)
+                    _reread(tx, gateway, true())
+                else:
+                    _reread(tx, gateway, _TO_REREAD)
 
     schema.upgrade(store, finish=finish)
 
 
 def _rescale(tx: Transaction, gateway: Gateway) -> None:
-    """Schema 0002 took every currency to have two decimals, so it kept 500 yen as 50000."""
-    profile = gateway.profile
-    if profile.body.amount_unit != "major" or exponent(profile.currency) == 2:
-        return
-    ours = (OperationRow.gateway == gateway.name, OperationRow.currency == profile.currency)
-    factor = 10 ** exponent(profile.currency)
-    columns = [OperationRow.amount_minor, OperationRow.paid_minor, OperationRow.returned_minor]
-    scaled = {column: (column * factor + 99) // 100 for column in columns}
-    tx.connection().execute(update(OperationRow).where(*ours).values(scaled))
-    scaled = {column: column * factor // 100 for column in (Event.paid_minor, Event.returned_minor)}
-    theirs = Event.operation_id.in_(select(OperationRow.id).where(*ours))
-    tx.connection().execute(update(Event).where(theirs).values(scaled))
+    factor = 10 ** exponent(gateway.profile.currency)
+
+    def rescale(where: ColumnElement[bool], *columns: InstrumentedAttribute[Any]) -> None:
+        values = {column: (column * factor + 99) // 100 for column in columns}
+        tx.connection().execute(update(columns[0].class_).where(where).values(values))
+
+    row = OperationRow
+    ours = and_(row.gateway == gateway.name, row.currency == gateway.profile.currency)
+    ids = select(row.id).where(ours)
+    rescale(ours, row.amount_minor, row.paid_minor, row.returned_minor)
+    rescale(Event.operation_id.in_(ids), Event.paid_minor, Event.returned_minor)
+    # The others' objects are read again.
+    tx.connection().execute(update(row).where(ours, row.erased_at.is_not(None)).values(shown=()))
+
+    counted = select(BulkItem.run_id).where(BulkItem.status != ItemStatus.LEFT_OUT)
+    runs = counted.where(BulkItem.operation_id.in_(ids))
+    total = counted.with_only_columns(func.sum(row.amount_minor)).join_from(BulkItem, row)
+    total = total.where(BulkItem.run_id == BulkRun.id)
+    tx.connection().execute(
+        update(BulkRun).where(BulkRun.id.in_(runs)).values(amount_minor=total.scalar_subquery())
+    )
+    for subject, subjects in ((row, ids), (BulkRun, runs)):
+        requests = select(ApprovalRequest, subject.amount_minor).where(
+            ApprovalRequest.subject_id == subject.id, ApprovalRequest.subject_id.in_(subjects)
+        )
+        for request, amount_minor in tx.execute(requests).all():
+            _restate_request(tx, request, amount_minor)
 
 
-def _reread(tx: Transaction, gateway: Gateway) -> None:
-    wanted = select(OperationRow.id).where(OperationRow.gateway == gateway.name)
-    is_rescaled = exponent(gateway.profile.currency) != 2
-    ids = tx.scalars(wanted if is_rescaled else wanted.where(_TO_REREAD)).all()
+def _restate_request(tx: Transaction, request: ApprovalRequest, amount_minor: int) -> None:
+    """It is the same money, so the approvals that it has still count."""
+    given = update(Approval).filter_by(request_id=request.id, digest=digest_of(tx, request))
+    request.amount_minor = amount_minor
+    tx.connection().execute(given.values(digest=digest_of(tx, request)))
+
+
+def _reread(tx: Transaction, gateway: Gateway, which: ColumnElement[bool]) -> None:
+    ids = tx.scalars(
+        select(OperationRow.id).where(OperationRow.gateway == gateway.name, which)
+    ).all()
     for start in range(0, len(ids), _CHUNK):
         for row in load_readable(tx, ids[start : start + _CHUNK]):
-            payment, told = None, row.paid_minor
+            payment = None
             with suppress(InvalidInput):  # it was stored under another profile
                 payment = gateway.read_payment(row.kind, row.body) if row.body else None
+            if row.kind is Kind.DEPOSIT and row.last_outcome:
+                _restate_credits(tx, gateway, row)
             change(tx, gateway, row, Reread(payment, _objects_seen(tx, gateway, row)))
-            if row.kind is Kind.DEPOSIT and row.paid_minor != told:
-                _restate_events(tx, row)
         tx.write_appended()
 
 
@@ -84,9 +121,17 @@ def _objects_seen(tx: Transaction, gateway: Gateway, row: OperationRow) -> list[
     return objects
 
 
-def _restate_events(tx: Transaction, row: OperationRow) -> None:
-    """They told the platform to credit the object's `paid_amount`; now they name it."""
-    paid = (Event.operation_id == row.id, Event.paid_minor.is_not(None))
-    tx.connection().execute(update(Event).where(*paid).values(paid_minor=row.paid_minor))
-    returned = update(Event).where(*paid, Event.returned_minor > 0)
-    tx.connection().execute(returned.values(returned_minor=row.paid_minor))
+def _restate_credits(tx: Transaction, gateway: Gateway, row: OperationRow) -> None:
+    """Its events told the platform to credit their object's `paid_amount`; now they name it."""
+    paid, returned = None, 0
+    for event in tx.scalars(select(Event).filter_by(operation_id=row.id).order_by(Event.sequence)):
+        if event.state in MOVED:
+            paid = row.amount_minor
+            with suppress(InvalidInput):
+                found = gateway.read_object(row.kind, event.gateway_object or b"")
+                paid = found.paid_amount_minor or paid
+            returned = paid if event.state is State.RETURNED else 0
+        elif event.state in CLOSED:
+            paid, returned = None, 0
+        event.paid_minor, event.returned_minor = paid, returned  # a conflict changes neither
+    row.paid_minor, row.returned_minor = paid, returned
