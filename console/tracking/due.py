@@ -20,7 +20,7 @@ from console.tracking.holds import all_holds, covering
 from console.tracking.rejections import holds_reads, rejections
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, slots=True)
 class DueWork:
     at: datetime
     operation_id: str
@@ -78,9 +78,10 @@ def due_now(
         found = _checks(reading, gateway, _IN_DOUBT, (room.calls + 1) // 2)
         in_doubt = [replace(check, is_poll=False) for check in found][:polls]
     urgent = [work for work in sends + checks if work.is_urgent]
-    # An operation that is due for both does what fell due first.
     line = [*urgent, *in_doubt, *first, *sends, *polling[:most_polls]]
-    earliest = {work.operation_id: work for work in sorted(line, reverse=True)}
+    # An operation that is due for both does what fell due first, and on a tie its send.
+    by_age = sorted(line, key=lambda work: (work.at, not work.is_send, work.is_poll))
+    earliest = {work.operation_id: work for work in reversed(by_age)}
     chosen = [earliest[id_] for id_ in dict.fromkeys(work.operation_id for work in line)]
     return _one_of_each_held_kind(reading, gateway, chosen)[: room.calls]
 
