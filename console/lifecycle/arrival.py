@@ -109,6 +109,8 @@ def _take_in(step: Step, given: Submitted) -> None:
         step.hold_reserve()
     if given.sent:
         cause = _take_over(step, given.sent) or Cause.HANDED_OVER
+        if step.context.is_restored:  # the platform cannot list the attempts that we forgot
+            _doubt_forgotten_send(step, given.sent.key_id, step.now)
         _register(step, Origin.HANDED_OVER, State.UNKNOWN, cause, given.by)
         return
     start_sending(step, step.rules.max_attempts)

@@ -11,8 +11,10 @@ from sqlalchemy import event, select, text
 
 from console.delivery.feed import read_feed
 from console.domain.states import Action
+from console.lifecycle.inputs import Sent
 from console.operations.restore import hold_after_any_loss
 from console.runtime import open_runtime
+from console.sandbox import faults
 from console.store import schema, sqlite, witness
 from console.store.continuity import RETIRED_AFTER_S, VOUCH_WITHIN_S
 from console.store.store import Store, StoreUnavailable
@@ -500,3 +502,24 @@ def test_after_a_failover_nothing_is_sent_until_every_machine_has_vouched(cluste
     waiting = fail_over_with_a_waiting_withdrawal()
     world.clock.advance(VOUCH_WITHIN_S + 1)
     assert_held_and_never_paid(world, waiting, "unvouched")
+
+
+@pytest.mark.parametrize("both_profiles", ["token"], indirect=True)
+def test_a_forgotten_withdrawal_is_not_resent_into_a_lagging_look_up(world, copies, both_profiles):
+    """Its key was freed by a 500 that only the lost database saw, so no hand-over lists it."""
+    world.team()
+    copies.take()
+    world.sandbox.settings.lookup_lag_s = world.rules.lookup_lag_s
+    world.sandbox.fail(faults.server_error(committed=True))
+    forgotten = world.submit()
+    world.work()
+    copies.put_back()
+
+    sent = Sent(forgotten.idempotency_key, world.rules.key_id, world.clock())
+    operation = world.submit(external_id=forgotten.external_id, sent=sent)
+    resume_after_restore(world)
+    world.act(Action.RETRY, operation)
+    world.pass_time(2 * world.rules.lookup_lag_s)
+
+    assert world.payments(operation) == 1
+    assert world.money_events(operation) == ["reserve.captured"]
