@@ -56,6 +56,14 @@ def allow_for_slow_clock(operation: Operation, skew_s: float) -> None:
         doubt.server_error_at = doubt.server_error_at and after(doubt.server_error_at, skew_s)
 
 
+def allow_for_fast_clock(operation: Operation, rules: Rules, now: datetime, skew_s: float) -> None:
+    """A first send dated by a clock that ran ahead makes its key and its payment seem new."""
+    doubt, behind_s = operation.doubt, min(0, skew_s)
+    latest = after(now, behind_s + rules.clock_tolerance_s)
+    if doubt.first_sent_at and doubt.first_sent_at > latest and behind_s > -_MOST_SKEW_S:
+        doubt.first_sent_at = after(min(doubt.first_sent_at, now), behind_s)
+
+
 def state_if_absent(operation: Operation) -> State | None:
     """What a proof would close the operation as. None where nobody has asked to close it."""
     if operation.state is not State.UNKNOWN or operation.seen.acknowledged_at:

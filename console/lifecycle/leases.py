@@ -11,6 +11,7 @@ from console.lifecycle.absence import (
     account_may_differ,
     add_doubt,
     add_server_error,
+    allow_for_fast_clock,
     allow_for_slow_clock,
     clock_skew_s,
 )
@@ -98,6 +99,7 @@ def settle(step: Step, result: Result) -> None:
 def _compare_clocks(step: Step, result: Result) -> None:
     skew_s = clock_skew_s(step.rules, result.replies[0], result.claim.claimed_at, step.now)
     allow_for_slow_clock(step.operation, skew_s)
+    allow_for_fast_clock(step.operation, step.rules, step.now, skew_s)
 
 
 def _keep_as_evidence(step: Step, result: Result) -> None:
