@@ -14,6 +14,7 @@ _HEADINGS = {
     Topic.CONFLICT: "New conflicts, where the gateway contradicts our record",
     Topic.CANCEL_REFUSED: "Cancels turned down for a fault on our side, which may still be paid",
     Topic.BREAKER: "The breaker opened and held sends",
+    Topic.FORBIDDEN: "The gateway forbids our key a kind of payment, so its sends are on hold",
     Topic.BALANCE_HOLD: "Withdrawals were put on hold until finance tops the balance up",
     Topic.LOW_BALANCE: "Refused because our balance at the gateway is low",
     Topic.UNKNOWN: "New operations with an unknown outcome",
@@ -26,7 +27,7 @@ _TABS = {
     Topic.UNKNOWN: "unknown",
     Topic.OVERDUE: "overdue",
 }
-_INCIDENTS = (Topic.RESTORE, Topic.BREAKER, Topic.BALANCE_HOLD)
+_INCIDENTS = (Topic.RESTORE, Topic.BREAKER, Topic.FORBIDDEN, Topic.BALANCE_HOLD)
 
 
 def message(runtime: Runtime, alerts: Sequence[Alert]) -> str:

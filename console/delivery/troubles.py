@@ -10,7 +10,7 @@ from console.domain.reserves import LEDGER_CORRECTION
 from console.domain.states import Urgency
 from console.runtime import Runtime
 from console.store.tables.approvals import ApprovalRequest
-from console.store.tables.control import Breaker, GatewayHealth, HoldReason
+from console.store.tables.control import Breaker, GatewayHealth, HoldReason, Rejection
 from console.store.tables.history import Event
 from console.store.tables.monitoring import Topic
 from console.store.tables.operations import OperationRow
@@ -48,6 +48,8 @@ def standing_troubles(reading: Reading) -> Iterator[Trouble]:
     tripped = select(GatewayHealth).where(GatewayHealth.breaker != Breaker.CLOSED)
     for health in reading.scalars(tripped):
         yield Trouble(Topic.BREAKER, _outage(health), health.gateway)
+    for run in reading.scalars(select(Rejection).where(Rejection.holds_sends)):
+        yield Trouble(Topic.FORBIDDEN, f"{run.gateway} {run.kind} {run.began_at}", run.gateway)
     for hold in all_holds(reading):
         if hold.reason is HoldReason.BALANCE:
             yield Trouble(Topic.BALANCE_HOLD, hold.id, hold.gateway or "")

@@ -163,7 +163,7 @@ def _take_over(step: Step, sent: Sent) -> str | None:
     """Always in doubt, whatever the attempts say. Returns the cause of the last one."""
     operation = step.operation
     operation.request.idempotency_key = sent.idempotency_key
-    operation.doubt.first_sent_at = sent.begun_at
+    operation.doubt.first_sent_at = min(sent.begun_at, step.now)  # its clock may be ahead
     add_doubt(operation, sent.key_id, step.now)
     look_now(step)
     return _add_attempts(step, sent, sent.attempts)

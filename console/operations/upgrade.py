@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, true, update
 from sqlalchemy.orm import InstrumentedAttribute
 
 from console.approvals.requests import digest_of
+from console.config import ConfigError
 from console.domain.history import Purpose
 from console.domain.money import exponent
 from console.domain.replies import GatewayObject, Verdict
@@ -40,6 +41,7 @@ _TO_REREAD = or_(
 def upgrade_database(store: Store, gateways: Mapping[str, Gateway]) -> None:
     def finish(tx: Transaction, earlier: str) -> None:
         if earlier < _FIRST_WITH_AMOUNTS:
+            _refuse_missing(tx, gateways)
             for gateway in gateways.values():
                 profile = gateway.profile
                 # Schema 0002 took every currency to have two decimals: 500 yen were 50000.
@@ -50,6 +52,19 @@ def upgrade_database(store: Store, gateways: Mapping[str, Gateway]) -> None:
                     _reread(tx, gateway, _TO_REREAD)
 
     schema.upgrade(store, finish=finish)
+
+
+def _refuse_missing(tx: Transaction, gateways: Mapping[str, Gateway]) -> None:
+    """Without its profile, a payment of another amount would pass for a whole one for ever."""
+    is_recorded = and_(OperationRow.closed_by == ClosedBy.RECORD, OperationRow.state.in_(MOVED))
+    unreadable = select(OperationRow.gateway).where(
+        OperationRow.gateway.not_in(gateways), (OperationRow.state == State.CONFLICT) | is_recorded
+    )
+    if name := tx.scalar(unreadable.limit(1)):
+        raise ConfigError(
+            f"The upgrade must read the answers of [gateways.{name}] again, and the configuration "
+            "lacks it. Add it, then run this again. It makes no call, so any credentials will do."
+        )
 
 
 def _rescale(tx: Transaction, gateway: Gateway) -> None:

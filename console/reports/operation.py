@@ -22,6 +22,7 @@ from console.store.tables.people import Person
 from console.store.terms import customer_keys
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering, situation_at
+from console.tracking.rejections import holds_sends
 
 OTHERS_SHOWN = 8
 _SOON_S = 5
@@ -63,6 +64,7 @@ class Standing:
     breaker_is_open: bool = False
     asked_action: str | None = None  # of the request that waits for approval
     reissue: "Standing | None" = None  # the later link that tells what became of the payment
+    key_is_forbidden: bool = False  # the gateway does not let our key send its kind
 
     @property
     def replaced_by(self) -> "Standing | None":
@@ -75,7 +77,7 @@ class Standing:
 
     @property
     def sends_are_held(self) -> bool:
-        return bool(self.holds) or self.breaker_is_open or self.is_observed
+        return bool(self.holds) or self.breaker_is_open or self.key_is_forbidden or self.is_observed
 
     @property
     def is_overdue(self) -> bool:
@@ -115,6 +117,7 @@ def standing_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> 
         breaker is Breaker.OPEN,
         reading.scalar(asked) if request_id else None,
         _reissue(reading, runtime, operation),
+        may_be_sent and holds_sends(reading, operation.gateway, operation.kind),
     )
 
 

@@ -16,6 +16,7 @@ from console.store.tables.control import Breaker, GatewayHealth
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering
+from console.tracking.rejections import holds_sends
 
 
 class Whereabouts(StrEnum):
@@ -62,8 +63,11 @@ def needs_evidence(operation: Operation, rules: Rules) -> bool:
 def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:
     for gateway, kind in lanes:
         health = reading.get(GatewayHealth, gateway)
-        if covering(all_holds(reading), gateway, kind) or (
-            health and health.breaker is Breaker.OPEN
+        is_failing = health is not None and health.breaker is Breaker.OPEN
+        if (
+            is_failing
+            or covering(all_holds(reading), gateway, kind)
+            or holds_sends(reading, gateway, kind)
         ):
             return True
     return False

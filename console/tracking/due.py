@@ -17,7 +17,7 @@ from console.store.transaction import Reading
 from console.tracking.breaker import new_health
 from console.tracking.budget import room_in
 from console.tracking.holds import all_holds, covering
-from console.tracking.rejections import holds_reads, rejections
+from console.tracking.rejections import holds_reads, holds_sends, rejections
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,8 +118,8 @@ def _sends(reading: Reading, gateway: Gateway, health: GatewayHealth, most: int)
     sends = []
     if room := min(most, _room_for_sends(reading, gateway, health, most)):
         for kind in Kind:
-            run = rejections(reading, gateway.name).get(kind)
-            if not (covering(all_holds(reading), gateway.name, kind) or (run and run.holds_sends)):
+            is_held = covering(all_holds(reading), gateway.name, kind)
+            if not (is_held or holds_sends(reading, gateway.name, kind)):
                 sends += _oldest(reading, gateway, _SENDS, room, kind=kind)
     return sorted(sends, key=lambda send: send.at)[:room]
 

@@ -29,6 +29,11 @@ def holds_reads(reading: Reading, gateway: str, kind: Kind) -> bool:
     return bool(run and run.retry_at and reading.now < run.retry_at)
 
 
+def holds_sends(reading: Reading, gateway: str, kind: Kind) -> bool:
+    run = rejections(reading, gateway).get(kind)
+    return bool(run and run.holds_sends)
+
+
 def lacking_scope(reading: Reading, gateway: str, kind: Kind) -> Rejection | None:
     """Its run, if this kind is forbidden and nothing speaks against the other."""
     runs = rejections(reading, gateway)

@@ -18,6 +18,7 @@ from console.store.tables.operations import OperationRow
 from console.store.tables.sweeps import Sighting
 from console.store.transaction import Transaction
 from console.tracking.changes import change, create
+from console.tracking.holds import is_restored
 
 
 def take_page(
@@ -36,6 +37,8 @@ def take_page(
     ours = {operation.external_id: operation for operation in known if operation.kind is kind}
     _notice_news(tx, gateway, [(operation, listed[id_]) for id_, operation in ours.items()])
 
+    if is_restored(tx):
+        return  # the platform is handing over what we forgot, and would pass over a watched one
     taken_ids = {operation.external_id for operation in known}
     for external_id, alike in listed.items():
         if external_id not in ours and (payment := _under_review(gateway, alike)):

@@ -37,7 +37,7 @@ def _scratch():
 def snapshot():
     """Every trial starts from this, so an edit to the project meanwhile changes nothing."""
     with _scratch() as tree:
-        for name in ("console", "static", "templates", "tests"):
+        for name in ("console", "examples", "static", "templates", "tests"):
             shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "pyproject.toml", tree)
         # Checked by hash: an edit within the same second must not leave the old bytecode in use.

@@ -9,6 +9,7 @@ from console.lifecycle.inputs import Sent
 from console.operations import reserves
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Hold
+from console.store.tables.operations import OperationRow
 from tests.support.commands import fails, run, run_in, succeeds
 from tests.support.steps import call, claim_one, refusal_of
 from tests.support.steps import resume_after_restore as resume
@@ -289,3 +290,16 @@ def test_a_forgotten_reissue_that_the_platform_hands_over_is_not_made_again(worl
     sent = Sent(forgotten.idempotency_key, world.rules.key_id, world.clock())
     world.submit(external_id=forgotten.external_id, sent=sent)
     assert refusal_of(world.act, Action.REISSUE, first).code == "reissued_before"
+
+
+def test_what_a_restore_forgot_is_not_watched_before_the_platform_can_hand_it_over(world, backups):
+    backups.take()
+    forgotten = world.under_review()
+    backups.restore()
+    world.chore("sweep main withdrawal")
+    assert world.rows(select(OperationRow.external_id)) == []
+    resume(world)
+    for _ in range(2):  # the end of that round, and the next one's reviews
+        world.clock.advance(61)
+        world.chore("sweep main withdrawal")
+    assert world.rows(select(OperationRow.external_id)) == [forgotten.external_id]

@@ -1,5 +1,6 @@
 """Databases that the release with schema 0002 filled. released/fill.py tells each story."""
 
+from contextlib import closing
 from datetime import datetime
 
 import pytest
@@ -7,6 +8,7 @@ from sqlalchemy import select
 
 from console.domain.actors import By
 from console.operations import pauses, reserves
+from console.store import schema
 from console.store.store import Store
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.bulk import BulkRun
@@ -14,7 +16,7 @@ from console.store.tables.control import Hold
 from console.store.tables.operations import OperationRow
 from tests.store.released import loading
 from tests.support.api import api_client
-from tests.support.commands import run, run_in, succeeds
+from tests.support.commands import fails, run, run_in, succeeds
 from tests.support.forms import words
 from tests.support.processes import as_toml
 from tests.support.steps import resume_after_restore, wait_out_quiet_period
@@ -266,3 +268,11 @@ def test_a_backup_of_that_release_is_restored_upgraded_and_held(upgraded, sample
     assert (new["wdr_due"].state, world.sandbox.requests("create")) == ("unknown", [])
     new.assert_right_by_the_ledger()
     succeeds(run_in(world, "audit", "verify"))
+
+
+def test_an_upgrade_that_could_not_read_a_short_payment_is_refused(tmp_path):
+    url = f"sqlite:///{loading.write_live_file('reais', tmp_path / 'payops.db')}"
+    result = run("db", "upgrade", PAYOPS_DATABASE_URL=url, PAYOPS_SECRET_KEY=SECRET_KEY)
+    assert "[gateways.main]" in fails(result)
+    with closing(Store(url, [SECRET_KEY])) as store:
+        assert schema.current_revision(store) == "0002"

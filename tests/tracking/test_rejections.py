@@ -2,7 +2,9 @@
 
 import pytest
 
+from console.delivery.troubles import standing_troubles
 from console.sandbox import faults
+from tests.support.web import signed_in
 from tests.tracking.test_breaker import breaker, submit_several
 from tests.tracking.test_budget import incidents, metric, run
 
@@ -54,6 +56,10 @@ def test_a_key_for_deposits_holds_withdrawals_only(world, has_swept):
     assert {world.get(deposit).state for deposit in deposits} == {"pending"}
     assert all(len(world.attempts(deposit, "lookup")) >= 3 for deposit in deposits)
     assert "Look-ups of withdrawals are on hold" in incidents(world)
+    page = signed_in(world, world.person("support")).get(f"/operations/{held.id}").text
+    assert "does not allow this kind of payment" in page
+    with world.store.read() as reading:
+        assert "forbidden" in [trouble.topic for trouble in standing_troubles(reading)]
 
     world.restart({"key_id": world.sandbox.key_id, "secret": world.sandbox.secret})
     world.clock.advance(60)

@@ -32,6 +32,7 @@ class Topic(StrEnum):
     CONFLICT = "conflict"
     CANCEL_REFUSED = "cancel_refused"
     BREAKER = "breaker"
+    FORBIDDEN = "forbidden"
     BALANCE_HOLD = "balance_hold"
     LOW_BALANCE = "low_balance"
     UNKNOWN = "unknown"

@@ -43,6 +43,8 @@ def why_held(standing: Standing) -> str | None:
             return sentence
     if standing.is_observed:
         return N_("This gateway is in observe mode: the console only reads from it.")
+    if standing.key_is_forbidden:
+        return N_("Our access to the gateway does not allow this kind of payment. Tell on-call.")
     if standing.breaker_is_open:
         return N_("The gateway keeps failing, so sends wait. They resume when it answers again.")
     return None
