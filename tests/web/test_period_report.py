@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -147,3 +148,4 @@ def test_the_sums_come_from_indexes_and_step_over_no_wide_rows(world):
     sums, later_entries = (plan_of(world, statement) for statement in made)
     assert "COVERING INDEX reserves" in sums
     assert "INDEX revisited" in later_entries
+    assert not re.search(r"SCAN operations(?! USING)", later_entries)

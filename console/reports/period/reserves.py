@@ -108,7 +108,6 @@ def _add_movements(
     recorded = ApprovalRequest.action == Action.RECORD_OUTCOME
     rare = union(
         select(OperationRow.id).where(text(REVISITED)).correlate(None),
-        select(OperationRow.id).where(OperationRow.returned_minor > 0).correlate(None),
         select(ApprovalRequest.subject_id).where(recorded),
     )
     about = (OperationRow.id, OperationRow.currency, OperationRow.kind, OperationRow.amount_minor)

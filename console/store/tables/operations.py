@@ -15,7 +15,7 @@ _CLOSED = "state IN ('succeeded', 'returned', 'refused', 'failed', 'cancelled')"
 
 # As wide as "IS NOT NULL", but SQLite takes its index only for a query that says just this.
 FOR_INCIDENTS = "urgency >= 0"
-REVISITED = "(corrected OR reserve = 'refunded')"
+REVISITED = "(corrected OR returned_minor > 0)"
 
 
 class OperationRow(Base):

@@ -39,22 +39,26 @@ def upgrade() -> None:
     for column in columns:
         op.add_column("operations", column)
     op.drop_index("controls", "operations")
+    op.drop_index("revisited", "operations")
     _fill_operations()
     _fill_events()
     for name in _DROPPED:
         op.drop_column("operations", name)
     _index(
-        "controls", ["gateway", "kind", "acknowledged_key_id", "first_sent_at"], "acknowledged_at"
+        "controls",
+        ["gateway", "kind", "acknowledged_key_id", "first_sent_at"],
+        "acknowledged_at IS NOT NULL",
     )
-    _index("refused_cancels", ["id"], "cancel_obstacle")
+    _index("refused_cancels", ["id"], "cancel_obstacle IS NOT NULL")
+    _index("revisited", ["id"], "(corrected OR returned_minor > 0)")
 
 
 def _count(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger(), server_default="0", nullable=False)
 
 
-def _index(name: str, columns: list[str], not_null: str) -> None:
-    where = sa.text(f"{not_null} IS NOT NULL")
+def _index(name: str, columns: list[str], condition: str) -> None:
+    where = sa.text(condition)
     op.create_index(name, "operations", columns, sqlite_where=where, postgresql_where=where)
 
 
