@@ -1,46 +1,62 @@
-"""What goes wrong with the gateway for a while, and what becomes of its objects."""
+"""What goes wrong for a while: with the gateway, its credentials, our clock and our rows."""
 
+import math
 from functools import partial
+from typing import get_args
 
-from console.sandbox import Outcome
-from console.sandbox.payments import PAID_STATUS
+from console.sandbox.payments import KINDS
+from console.sandbox.reply_style import Habit
 from console.sandbox.sandbox import MAIN_ACCOUNT
+from tests.simulator.plan import HOUR_S
 
-LONGEST_REVIEW_S = 1800
-_USUAL = {"lookup_lag_s": 0, "clock_skew_s": 0, "bare_202": False}
+_JUMP_S, _LONG_TOKEN_S = 3 * HOUR_S, 24 * HOUR_S
+_USUAL = {
+    "lookup_lag_s": 0,
+    "clock_skew_s": 0,
+    "bare_202": False,
+    "calls_per_s": None,
+    "reply_style": (),
+    "signature_failures_per_minute": 20,
+    "token_life_s": HOUR_S,
+}
 
 
 class Conditions:
     def __init__(self, world):
         self._world, self._random = world, world.random_for("spells")
         self._sandbox, self._settings = world.sandbox, world.sandbox.settings
-        self._down_until_s = 0
-        self._created_s = {}
+        self._down_until_s, self._stalled_since_s = 0, math.inf
         self._main_key_id = world.sandbox.key_id
         self._secrets = {self._main_key_id: world.sandbox.secret}  # of the keys that work
         self._foreign_keys = set()
-        self._settings.outcome_rule = self._outcome_of
-        self._sandbox.watchers.append(self._maybe_return)
 
     def start(self):
         """Returns when each spell begins."""
         plan = self._world.plan
         spells = [self._outage, self._lag, self._sandbox.expire_tokens, self._bare_202]
+        spells += [self._limit_calls, self._restyle]
         # Past 300 s every signature is rejected, until somebody sets the clock.
         skews_s = [-plan.limits.behind_s + 1, 400] if plan.hostile else [200]
         spells += [partial(self._for_a_while, "clock_skew_s", skew_s, 1800) for skew_s in skews_s]
+        late_spells = []  # they put work off for hours, which would leave the storm with little
         if plan.hostile:
             spells += [partial(self._mislead, how) for how in ("empty", "empty", "ignored")]
             spells += [self._lag, self._rotate_secret, self._rotate_key_id, self._switch_account]
-        times_s = [self._random.uniform(0, 0.7 * plan.storm_s) for _ in spells]
-        for at_s, spell in zip(times_s, spells, strict=True):
-            self._world.during_storm(at_s, spell)
-        return times_s
+            spells += [self._stall, self._allow_only_deposits, self._spoil_rows]
+            late_spells += [self._jump_clock, self._grant_long_tokens]
+        shares = [self._random.uniform(0, 0.7) for _ in spells]
+        shares += [self._random.uniform(0.75, 0.95) for _ in late_spells]
+        for share, spell in zip(shares, spells + late_spells, strict=True):
+            self._world.during_storm(share * plan.storm_s, spell)
+        return [share * plan.storm_s for share in shares]
 
     def calm(self):
         self._down_until_s = 0
         self._set(**_USUAL)
         self._set_filter("exact")
+        self._resume_index()
+        self._set_clock_right()
+        self._world.store.mend_rows()
         self._configure()
 
     @property
@@ -57,11 +73,19 @@ class Conditions:
                 return "rotated_secret"
             if self._world.plan.profile == "token":
                 return "expired_token"
+            if self._world.clock_ahead_s:
+                return "clock_jump"
             return "clock_skew" if settings.clock_skew_s else None
+        if status == 403:
+            return "deposits_only_key"
+        if status == 429:
+            return "call_limit" if settings.calls_per_s else "signature_limit"
         if status == 202:
-            return "bare_202"
+            return "partial_202" if settings.bare_202 == "partial" else "bare_202"
+        if call.action == "auth" and settings.token_life_s == _LONG_TOKEN_S:
+            return "long_token"
         if call.action == "lookup" and status in (200, 404):
-            created_s = self._created_s.get((call.kind, call.external_id))
+            created_s = self._world.objects.created_s.get((call.kind, call.external_id))
             if not call.object_id and settings.lookup_filter == "ignored":
                 return "filter_ignored"
             if created_s is None:
@@ -72,7 +96,11 @@ class Conditions:
                 return "filter_empty"
             if self._world.agenda.elapsed_s < created_s + settings.lookup_lag_s:
                 return "lagging_lookup"
-        return None
+            if not call.object_id and created_s >= self._stalled_since_s:
+                return "stalled_search"
+            if self._world.clock_ahead_s:
+                return "clock_jump"
+        return "reply_style" if settings.reply_style and status < 300 else None
 
     # Spells
 
@@ -98,6 +126,60 @@ class Conditions:
     def _bare_202(self):
         if self._world.plan.profile == "token":
             self._for_a_while("bare_202", True, 3600)
+        else:
+            self._for_a_while("bare_202", "partial", 1800)
+        self._world.during_storm(900, self._for_a_while, "bare_202", "partial", 1800)
+
+    def _limit_calls(self):
+        self._for_a_while("calls_per_s", self._random.choice([2, 5, 10]), 1200)
+
+    def _restyle(self):
+        habits = self._random.sample(get_args(Habit), self._random.randint(2, 6))
+        self._for_a_while("reply_style", dict.fromkeys(habits).keys(), 3600)
+
+    def _stall(self):
+        self._sandbox.stall_index()
+        self._stalled_since_s = self._world.agenda.elapsed_s
+        self._world.say("gateway", "its search stalls")
+        self.show_stall()
+        self._world.agenda.after(self._random.uniform(1800, 7200), self._resume_index)
+
+    def show_stall(self):
+        """A stall shows only in a payment that the gateway has acknowledged since it began."""
+        if self._stalled_since_s < math.inf:
+            key_id = self._world.gateway.rules.key_id
+            account = "other" if key_id in self._foreign_keys else MAIN_ACCOUNT
+            for kind in KINDS:
+                self._world.platform.hand_over_a_success(kind, key_id, account)
+
+    def _resume_index(self):
+        if self._stalled_since_s < math.inf:
+            self._restart_gateway()
+            self._sandbox.resume_index()
+            self._stalled_since_s = math.inf
+            self._world.say("gateway", "its search resumes")
+
+    def _jump_clock(self):
+        self._world.clock_ahead_s = _JUMP_S
+        self._world.say("clock", "jumps ahead")
+        self._world.agenda.after(self._random.uniform(600, 2400), self._set_clock_right)
+
+    def _set_clock_right(self):
+        if self._world.clock_ahead_s:
+            self._world.clock_ahead_s = 0
+            self._world.say("clock", "is set right")
+            self._world.expect_doubt_for(_JUMP_S)
+
+    def _grant_long_tokens(self):
+        if self._world.plan.profile == "token":
+            self._sandbox.expire_tokens()
+            self._for_a_while("token_life_s", _LONG_TOKEN_S, 1200)
+            self._world.expect_doubt_for(self._world.plan.storm_s + _LONG_TOKEN_S)
+
+    def _spoil_rows(self):
+        for _ in range(3):
+            self._world.during_storm(self._random.uniform(0, 600), self._world.store.spoil_a_row)
+        self._world.agenda.after(self._random.uniform(700, 1800), self._world.store.mend_rows)
 
     def _mislead(self, how):
         self._set_filter(how)
@@ -106,11 +188,16 @@ class Conditions:
 
     def _set_filter(self, how):
         if how != self._settings.lookup_filter:
-            # A release takes the gateway down, so a look-up and its control meet the same filter.
-            self._outage(self._world.gateway.rules.lease_s + 1)
+            self._restart_gateway()
             self._set(lookup_filter=how)
 
+    def _restart_gateway(self):
+        """A release takes the gateway down, so a look-up and its control meet the same search."""
+        self._outage(self._world.gateway.rules.lease_s + 1)
+
     def _rotate_secret(self):
+        # The limit is by address, and the platform's own failures use up most of it.
+        self._for_a_while("signature_failures_per_minute", 2, 900)
         self._add_key(self._main_key_id)
         self._sandbox.expire_tokens()
         self._world.agenda.after(self._random.uniform(300, 900), self._configure)
@@ -124,51 +211,20 @@ class Conditions:
     def _switch_account(self):
         key_id = self._add_key(account="other")
         self._foreign_keys.add(key_id)
-        self._world.configure(key_id, self._secrets[key_id])
+        self._configure(key_id)
         self._world.agenda.after(self._random.uniform(600, 5400), self._configure)
 
-    def _add_key(self, key_id=None, account=MAIN_ACCOUNT):
-        key_id, secret = self._sandbox.add_key(key_id, account=account)
+    def _allow_only_deposits(self):
+        self._configure(self._add_key(kinds=["deposit"]))
+        self._world.agenda.after(self._random.uniform(600, 1500), self._configure)
+
+    def _add_key(self, key_id=None, account=MAIN_ACCOUNT, kinds=KINDS):
+        key_id, secret = self._sandbox.add_key(key_id, account=account, kinds=kinds)
         self._secrets[key_id] = secret
         self._world.say("gateway", f"new secret for {key_id} on the {account} account")
         return key_id
 
-    def _configure(self):
-        self._world.configure(self._main_key_id, self._secrets[self._main_key_id])
-
-    # Objects
-
-    def _outcome_of(self, order):
-        random, paid = self._world.random, PAID_STATUS[order.kind]
-        self._created_s[order.kind, order.external_id] = self._world.agenda.elapsed_s
-        ending = {
-            "settle_after_s": random.uniform(1, LONGEST_REVIEW_S),
-            "settles_to": random.choice([paid, paid, "failed"]),
-        }
-        roll, undecided = random.random(), Outcome("under_review", ("manual_review",))
-        is_flapping = self._world.plan.weather == "flapping"
-        if is_flapping and order.kind == "withdrawal" and random.random() < 0.4:
-            return undecided  # it stays open long enough for a cancel to meet many faults
-        if order.kind == "deposit" or roll < 0.3:
-            return Outcome("pending", **ending)
-        if roll < 0.45:
-            return Outcome("under_review", ("first_withdrawal",), **ending)
-        if roll < 0.5:
-            return Outcome("processing", **ending)
-        if roll < 0.55:
-            return Outcome("failed")
-        if roll < 0.68 and self._world.plan.hostile:
-            return random.choice(
-                [undecided, undecided, Outcome(paid, pix_key="outra@mail.example")]
-            )
-        return Outcome(paid)
-
-    def _maybe_return(self, payment):
-        # Nobody is watching the other account once the settings have been put right.
-        is_paid_out = payment.status == "completed" and payment.account == MAIN_ACCOUNT
-        if is_paid_out and self._world.unlucky(0.08):
-            self._world.during_storm(self._world.random.uniform(1, 3600), self._return, payment)
-
-    def _return(self, payment):
-        self._world.strike("return_after_success", "object", payment.order.external_id)
-        self._sandbox.set_status("withdrawal", payment.order.external_id, "returned")
+    def _configure(self, key_id=None):
+        key_id = key_id or self._main_key_id
+        self._world.configure(key_id, self._secrets[key_id])
+        self.show_stall()

@@ -1,40 +1,39 @@
 """What must be true once faults have stopped and the workers have had time."""
 
-from collections import Counter
-
 from sqlalchemy import select
 
 from console.domain.refusals import ALLOWED
-from console.domain.states import CLOSED, Action, State, Urgency
+from console.domain.states import CLOSED, Action, CancelState, Origin, State, Urgency
 from console.operations.actions import decide
 from console.operations.decisions import decide_approval
+from console.sandbox.payments import CANCELLABLE
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.operations import OperationRow
 from tests.simulator.tally import ensure
-
-_RESERVE_WHEN_CLOSED = {State.SUCCEEDED: ["captured"], State.RETURNED: ["refunded"]}
 
 
 def judge_ending(world):
     with world.store.read() as reading:
         operations = reading.scalars(select(OperationRow).order_by(OperationRow.id)).all()
-        ensure(len(operations) == len(world.platform.orders), "an operation was lost")
-        for operation in operations:
+        ours = [operation for operation in operations if operation.origin is not Origin.WATCHED]
+        world.tally.seen["only watched"] += len(operations) - len(ours)
+        ensure(len(ours) == len(world.platform.by_id), "an operation was lost")
+        for operation in ours:
             order = world.platform.by_id[operation.id]
             about = f"{operation.external_id} is {operation.state} ({operation.cause})"
             ensure(order.state == operation.state, "the feed missed a change", about)
             if operation.state in CLOSED:
-                _judge_closed(operation, order, about)
+                _judge_wallet(world.truth, order, about)
             else:
                 _judge_open(world, reading, operation, about)
             _count(world, operation)
-    _judge_money(world)
 
 
-def _judge_closed(operation, order, about):
-    if order.kind == "withdrawal":
-        allowed = _RESERVE_WHEN_CLOSED.get(operation.state, ["released", "none"])
-        ensure(order.reserve in allowed, f"closed with its reserve {order.reserve}", about)
+def _judge_wallet(truth, order, about):
+    ensure(not order.is_held, "closed with its reserve held", about)
+    ours, theirs = order.total_minor or 0, order.sign * truth.kept(truth.objects(order))
+    about += f"; the wallet moved {ours}, the gateway {theirs}"
+    ensure(ours == theirs, "money was not conserved", about)
 
 
 def _judge_open(world, reading, operation, about):
@@ -43,6 +42,12 @@ def _judge_open(world, reading, operation, about):
     is_stalled = operation.state is State.SENDING and not operation.cancel.is_open
     ensure(not is_stalled, "still waiting to be sent", about)
     ensure(_has_way_out(world, reading, operation), "in the queue with nothing allowed", about)
+    order = world.platform.by_id[operation.id]
+    if operation.state is State.PENDING and order.name in world.objects.garbled:
+        ensure(operation.cause, "unreadable, and queued without its cause", about)
+    if operation.cancel is CancelState.TOO_LATE:
+        statuses = {found["status"] for found in world.truth.objects(order)}
+        ensure(not statuses <= CANCELLABLE, "a cancel was given up in time", about)
 
 
 def _has_way_out(world, reading, operation):
@@ -55,30 +60,6 @@ def _has_way_out(world, reading, operation):
         for action in Action
         if action is not Action.CHECK
     )
-
-
-def _judge_money(world):
-    """Each wallet has changed by what the gateway moved, apart from what is still in the queue."""
-    expected = Counter()
-    for entry in world.sandbox.ledger.entries:
-        order = world.platform.orders[entry.kind, entry.external_id]
-        comes_in = (entry.kind == "deposit") == (entry.type == "payment")
-        if order.state in CLOSED:
-            expected[order.customer] += entry.amount_minor if comes_in else -entry.amount_minor
-    for order in world.platform.orders.values():
-        if order.state not in CLOSED:
-            sign = order.credited - (order.reserve in ("held", "captured"))
-            expected[order.customer] += sign * order.amount_minor
-    for order in world.platform.orders.values():
-        ours, theirs = world.platform.wallets.change[order.customer], expected[order.customer]
-        if ours != theirs:
-            ids = [
-                o.external_id
-                for o in world.platform.orders.values()
-                if o.customer == order.customer
-            ]
-            about = f"the wallet moved {ours}, the gateway {theirs}, over {' '.join(ids)}"
-            ensure(False, "money was not conserved", about)
 
 
 def _count(world, operation):

@@ -4,6 +4,7 @@ from console.sandbox import faults
 from console.tracking.breaker import RUN_LENGTH
 
 _REFUSALS = ("insufficient_operation_balance", "velocity_exceeded", "player_blocked")
+_CANCEL_REFUSALS = ("validation_failed", "not_found", "etag_mismatch", "ip_not_allowed")
 _ANSWERS = (None, "refusal", "key_reused")  # to the breaker, signs of a gateway that works
 
 
@@ -11,7 +12,9 @@ class Network:
     def __init__(self, world):
         self._world = world
         self.last_call = self.last_fault = None
+        self.has_dead_run = False  # since a worker last asked
         self._failed_sends = 0  # in a row
+        self._in_transit_until_s = {}  # by kind and external_id
         random, limits = world.random, world.plan.limits
 
         def coin():
@@ -39,9 +42,14 @@ class Network:
             "dead_run": lambda: faults.dead_run(coin()),
         }
         self._on_cancels = list(self._makers)
-        self._on_creates = [*self._on_cancels, "late_delivery"]
+        self._on_creates = [*self._on_cancels, "late_delivery", "dead_run"]
+        self._on_cancels += ["cancel_refused"] * 2
         self._makers |= {
             "refusal": lambda: faults.error(random.choice(_REFUSALS)),
+            "cancel_refused": lambda: faults.error(random.choice(_CANCEL_REFUSALS)),
+            "unreadable_deposit": lambda: faults.raw(200, '{"data": [{"id": '),
+            "key_freed": lambda: faults.server_error(committed=True),
+            "outage": self._makers["5xx"],
             "key_reused": faults.key_reused,
             "replayed_nonce": lambda: faults.error("replayed_nonce"),
             "404": lambda: faults.error("not_found"),
@@ -50,7 +58,7 @@ class Network:
             self._on_creates = 5 * [*self._on_creates, "429"]  # so most sends are tried again
         if world.plan.hostile:
             self._on_creates += (
-                ["5xx_after_commit"] + ["refusal"] * 5 + ["key_reused", "replayed_nonce"]
+                ["5xx_after_commit"] * 3 + ["refusal"] * 5 + ["key_reused", "replayed_nonce"]
             )
             self._on_reads.append("404")
 
@@ -60,24 +68,48 @@ class Network:
         world.judge.arrived(call)
         world.tally.totals["calls"] += 1
         name = self._name_for(call)
+        if name == "5xx_after_commit" and self._may_free_key(call):
+            name = "key_freed"
+        world.sandbox.settings.error_frees_key = name == "key_freed"
         self.last_call, self.last_fault = call, name
         if name is None:
             return None
         world.strike(name, call.action, call.external_id)
+        fault = self._makers[name]()
         if call.action == "create":
-            world.troubled.add((call.kind, call.external_id))
-        return self._makers["5xx" if name == "outage" else name]()
+            order_name, until_s = (call.kind, call.external_id), world.agenda.elapsed_s
+            world.troubled.add(order_name)
+            self.has_dead_run |= name == "dead_run"
+            until_s = max(until_s + fault.after_s, self._in_transit_until_s.get(order_name, 0))
+            self._in_transit_until_s[order_name] = until_s
+        return fault
+
+    def _may_free_key(self, call):
+        """Only the key stops a copy that is on its way, so it is freed only when there is none."""
+        world, name = self._world, (call.kind, call.external_id)
+        if world.plan.profile != "token" or call.action != "create":
+            return False
+        claims = [claim for worker in world.workers for claim in worker.sends_of(name)]
+        return (
+            len(claims) <= 1
+            and all(world.clock() < claim.lease_until for claim in claims)
+            and self._in_transit_until_s.get(name, 0) <= world.agenda.elapsed_s
+        )
 
     def _name_for(self, call):
         world, plan = self._world, self._world.plan
         if world.conditions.is_down:
             return "outage"
+        if call.action == "lookup" and (call.kind, call.external_id) in world.objects.garbled:
+            return "unreadable_deposit"
         if call.action == "create":
             return self._name_for_send()
         if call.action == "cancel":
             rate, names = plan.send_fault_rate, self._on_cancels
         elif call.action == "lookup":
-            rate, names = plan.read_fault_rate, self._on_reads
+            # Two objects can mislead only a look-up that is answered.
+            is_twinned = (call.kind, call.external_id) in world.truth.twinned
+            rate, names = plan.read_fault_rate / (2 if is_twinned else 1), self._on_reads
         elif plan.weather == "flapping":
             rate, names = 0.02, self._on_reads
             self._failed_sends = RUN_LENGTH - 1  # if this is a probe, its trial must get through

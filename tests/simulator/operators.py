@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import select
 
+from console.access.review import current_access
 from console.approvals.requests import digest_of
 from console.domain.actors import Actor, Role
 from console.domain.refusals import Refused
@@ -22,9 +23,6 @@ from tests.simulator.tally import ensure
 
 _REASON = "The customer asked."
 _TEAM = ("viewer", "admin", "support1", "support2", "finance1", "finance2", "finance3")
-_TRUE_OUTCOMES = {"completed": "succeeded", "paid": "succeeded"} | {
-    status: status for status in ("failed", "cancelled", "returned")
-}
 # What somebody in a hurry would press. Any other button is pressed too, less often.
 _TEMPTING = {
     "awaiting_reserve": ["record_reserve", "cancel"],
@@ -46,15 +44,36 @@ class Operators:
         world, plan = self._world, self._world.plan
         world.during_storm(plan.storm_s / 3, self._hire_newcomer)
         # A person's commit costs as much as dozens of calls, so large worlds get no more people.
-        moves = [self._open_form] * min(4 * plan.operations, 500)
-        moves += [self._start_run] * 16
-        moves += [self._cancel_what_waits] * (12 if plan.weather == "flapping" else 2)
+        moves = [self._open_form] * min(2 * plan.operations, 400)
+        moves += [self._start_run] * 16 + [self._attend] * (24 + plan.operations // 25)
+        moves += [self._cancel_what_waits] * (20 if plan.weather == "flapping" else 2)
         for move in moves + [self._pause] * 3 + [self._resume] * 20:
             world.during_storm(self._random.uniform(0, plan.storm_s), move)
 
     def calm(self):
         for hold in self._holds():
-            pauses.resume(self._world.runtime, self.team[-1], hold.id, reason=_REASON)
+            self._lift(hold, self.team[-1])
+
+    def after_backup(self):
+        """Reissues and cancels, so that a restore has some to forget."""
+        orders, most = self._world.platform.by_id.values(), 4 + self._world.plan.operations // 100
+        ended = [o for o in orders if o.state in ("refused", "failed") and o.chain[-1] is o]
+        waiting = [order for order in orders if order.state == "sending"]
+        for action, among in ((Action.REISSUE, ended), (Action.CANCEL, waiting)):
+            for order in among[-most:]:
+                self._after(self._random.uniform(0, 60), self._hurry, action, order)
+
+    def after_restore(self):
+        """Finance resumes, and what was reissued since the backup is reissued again."""
+        world = self._world
+        for delay_s in (self._random.uniform(0, 400), 500, 600, 700):
+            world.during_storm(delay_s, self._resume)
+        for order in world.platform.by_id.values():
+            if any(link.id is None for link in order.chain):
+                for delay_s in (self._random.uniform(700, 900), 1200):
+                    self._after(delay_s, self._hurry, Action.REISSUE, order)
+            elif order.state == "unknown" and self._random.random() < 0.3:
+                self._after(self._random.uniform(700, 900), self._hurry, Action.RETRY, order)
 
     def _hire(self, name):
         role, email = Role(name.rstrip("0123456789")), f"{name}@payops.example"
@@ -64,7 +83,7 @@ class Operators:
             tx.flush()
             tx.add(Grant(person_id=person.id, role=role, granted_at=tx.now))
         if role is Role.FINANCE:
-            self._record.finance_since_s[person.id] = self._world.agenda.elapsed_s
+            self._record.finance_since_s[person.id] = self._world.clock().timestamp()
         return Actor(email, person.id, frozenset({role}))
 
     def _hire_newcomer(self):
@@ -77,7 +96,12 @@ class Operators:
 
     def _later(self, move, *arguments):
         longest_s = self._random.choice([0, 5, 5, 120, 120, 900, 10_000])
-        self._world.during_storm(self._random.uniform(0, longest_s), move, *arguments)
+        self._after(self._random.uniform(0, longest_s), move, *arguments)
+
+    def _after(self, delay_s, move, *arguments):
+        """A restore ends every session, and with it whatever somebody was about to do."""
+        restores, count = self._world.restores, self._world.restores.count
+        self._world.during_storm(delay_s, lambda: restores.count == count and move(*arguments))
 
     @contextmanager
     def _trying(self, actor, what, about=""):
@@ -107,11 +131,41 @@ class Operators:
 
     def _open_form(self):
         for order in self._pick_orders(1):
-            with self._world.store.engine.connect() as connection:
-                version = connection.scalar(select(OperationRow.version).filter_by(id=order.id))
-            form = (self._somebody(), self._pick_action(order, list(Action)), order, version)
+            action = self._pick_action(order, list(Action))
+            form = (self._somebody(), action, order, self._version(order))
             for _ in range(self._random.choice([1, 1, 1, 2])):  # a double click
                 self._later(self._post, *form)
+
+    def _version(self, order):
+        with self._world.store.engine.connect() as connection:
+            return connection.scalar(select(OperationRow.version).filter_by(id=order.id))
+
+    def _attend(self):
+        """Somebody works through the queue: otherwise few conflicts would ever be settled."""
+        state = self._random.choice(["conflict", "conflict", "unknown", "failed", "refused"])
+        if orders := [o for o in self._world.platform.by_id.values() if o.state == state]:
+            action = Action(self._random.choice(_TEMPTING[state][-3:]))
+            self._hurry(action, self._random.choice(orders))
+
+    def _hurry(self, action, order):
+        with self._approvers_at_hand():
+            self._post(self._somebody("support"), action, order, self._version(order))
+
+    @contextmanager
+    def _approvers_at_hand(self):
+        known = set(self._record.open)
+        yield
+        for request in [r for r in self._record.open.values() if r.id not in known]:
+            for _ in range(request.needed + 2):
+                self._after(self._random.uniform(0, 60), self._decide, request)
+
+    def _outcome_to_record(self, order):
+        """The true one; or, from somebody who saw half of it, one that the console must refuse."""
+        truth = self._world.truth
+        is_known_paid = order.name in truth.twinned and truth.paid(truth.knowable(order))
+        if is_known_paid and self._random.random() < 0.4:
+            return "failed", None
+        return truth.outcome(order)
 
     def _post(self, actor, action, order, version):
         world = self._world
@@ -119,11 +173,11 @@ class Operators:
         if action is Action.REISSUE:
             fields["changes"] = self._random.choice([{}, {"name": "Cliente Exemplo Corrigido"}])
         elif action is Action.RECORD_OUTCOME:
-            found = world.sandbox.objects(order.kind, order.external_id)
-            outcome = _TRUE_OUTCOMES.get(found[0]["status"]) if found else "failed"
-            if outcome is None:
+            if (outcome := self._outcome_to_record(order)) is None:
                 return
-            fields |= {"outcome": outcome, "evidence": "Statement line 1"}
+            fields |= {"outcome": outcome[0], "paid_minor": outcome[1], "evidence": "Statement"}
+        elif action is Action.RECORD_RESERVE and order.is_given_back:
+            return
         with self._trying(actor, str(action), order.external_id):
             if action is Action.CHECK:
                 actions.check_now(*target)
@@ -158,9 +212,9 @@ class Operators:
                 ensure(Role.FINANCE in actor.roles, "acted without the role", actor.name)
                 self._record.ended(request)
         else:
-            with runtime.store.read() as reading:
-                digest = digest_of(reading, reading.get_one(ApprovalRequest, request.id))
             with self._trying(actor, "approve", about):
+                with runtime.store.read() as reading:
+                    digest = digest_of(reading, reading.get_one(ApprovalRequest, request.id))
                 decisions.approve(runtime, actor, request.id, digest=digest)
                 self._record.approved(request, actor)
 
@@ -174,11 +228,8 @@ class Operators:
         orders = self._world.platform.by_id.values()
         if waiting := [order for order in orders if order.state in ("pending", "under_review")]:
             chosen = self._random.sample(waiting, (len(waiting) + 1) // 2)
-            known = set(self._record.open)
-            self._preview(Action.CANCEL, chosen, then=operator.call)
-            for request in [r for r in self._record.open.values() if r.id not in known]:
-                for _ in range(4):
-                    self._world.during_storm(self._random.uniform(0, 60), self._decide, request)
+            with self._approvers_at_hand():
+                self._preview(Action.CANCEL, chosen, then=operator.call)
 
     def _preview(self, action, orders, then):
         actor = self._somebody()
@@ -217,10 +268,15 @@ class Operators:
             self._later(self._resume)
 
     def _resume(self):
-        for hold in self._holds():
+        for hold in self._holds() if self._world.restores.is_platform_ready else ():
             actor = self._somebody()
             with self._trying(actor, "resume", hold.reason):
-                pauses.resume(self._world.runtime, actor, hold.id, reason=_REASON)
+                self._lift(hold, actor)
+
+    def _lift(self, hold, actor):
+        with self._world.store.read() as reading:
+            access = current_access(reading).digest
+        pauses.resume(self._world.runtime, actor, hold.id, reason=_REASON, access=access)
 
     def _holds(self):
         with self._world.store.read() as reading:

@@ -17,11 +17,11 @@ class Process(SandboxTransport):
     """It has an event loop of its own, and is frozen for as long as that loop does not run."""
 
     def __init__(self, world, on_leaving=None):
-        super().__init__(world.sandbox)
+        super().__init__(self)
         self._world, self._on_leaving = world, on_leaving
         self.runtime, self.gateway = world.runtime, world.gateway
         self.client = GatewayClient(
-            self.gateway, clock=world.agenda.clock, random=world.random, transport=self
+            self.gateway, clock=world.clock, random=world.random, transport=self
         )
         self._loop, self._task = _StillLoop(), None
         self._calls_before_freeze, self._awake = None, asyncio.Event()
@@ -56,9 +56,21 @@ class Process(SandboxTransport):
         elif self._calls_before_freeze:
             self._calls_before_freeze -= 1
         await self._awake.wait()
-        response = await super().handle_async_request(request)
-        world, call = self._world, self._world.network.last_call
-        lasting = world.conditions.fault_behind(call, response.status_code, self.gateway)
-        if lasting and world.network.last_fault is None:
-            world.strike(lasting, call.action, call.external_id)
-        return response
+        return await super().handle_async_request(request)
+
+    def handle(self, request):
+        """It stands between the transport and the sandbox, to see what shaped each answer."""
+        world = self._world
+        reply, call = world.sandbox.handle(request), world.network.last_call
+        if world.network.last_fault:
+            return reply
+        if half := world.objects.half_of(call, reply):
+            reply, fault = half, "half_shown"
+        elif call.action == "create" and reply.status == 409 and "Retry-After" in reply.headers:
+            world.judge.locked_out(call)
+            fault = "key_locked"
+        else:
+            fault = world.conditions.fault_behind(call, reply.status, self.gateway)
+        if fault:
+            world.strike(fault, call.action, call.external_id)
+        return reply

@@ -20,15 +20,15 @@ class Request:
 
 
 class Record:
-    def __init__(self, agenda):
-        self._agenda = agenda
+    def __init__(self, clock):
+        self._clock = clock
         self.open = {}  # requests that it has not seen decided, by id
         self.finance_since_s = {}
         self.stopped = {}  # operation id: the request whose cancel stops its sends
         self._granted = set()
 
     def is_granted(self, action, order):
-        return (action, order.id) in self._granted
+        return (action, order.name) in self._granted
 
     def asked(self, request_id, action, orders, actor):
         ensure(actor.roles & {"support", "finance"}, "acted without the role", actor.name)
@@ -36,7 +36,7 @@ class Record:
         is_guarded = action in ("reissue", "record_outcome")
         if is_guarded or (action == "cancel" and any(o.kind == "withdrawal" for o in orders)):
             needed = 1 + (sum(order.amount_minor for order in orders) >= _LARGE_MINOR)
-        request = Request(request_id, action, orders, actor, self._agenda.elapsed_s, needed)
+        request = Request(request_id, action, orders, actor, self._clock().timestamp(), needed)
         if needed:
             ensure(request_id, "no approval was asked for", f"{action} {orders[0].external_id}")
             self.open[request_id] = request
@@ -45,7 +45,7 @@ class Record:
 
     def approved(self, request, actor):
         about = f"{actor.name} on {request.action} {request.orders[0].external_id}"
-        now_s, since_s = self._agenda.elapsed_s, self.finance_since_s.get(actor.id)
+        now_s, since_s = self._clock().timestamp(), self.finance_since_s.get(actor.id)
         ensure(request.id in self.open, "a decided request was approved", about)
         ensure(actor != request.requester, "a requester approved", about)
         ensure(since_s is not None and since_s <= request.asked_s, "not an approver", about)
@@ -67,8 +67,13 @@ class Record:
                 del self.stopped[operation_id]
 
     def declined(self, order):
-        self._granted.add(("cancel", order.id))
+        self._granted.add(("cancel", order.name))
         self.stopped[order.id] = None
 
+    def restored(self, cancelled_ids):
+        """Open requests are void. Only a cancel that the copy has as approved still stops sends."""
+        self.open = {}
+        self.stopped = dict.fromkeys(cancelled_ids)
+
     def _grant(self, request):
-        self._granted.update((request.action, order.id) for order in request.orders)
+        self._granted.update((request.action, order.name) for order in request.orders)

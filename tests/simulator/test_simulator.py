@@ -21,7 +21,12 @@ FAULTS = """
     rotated_secret rotated_key_id another_account expired_token clock_skew
     worker_died_before_send worker_died_after_signing worker_died_before_commit
     worker_froze_before_send worker_froze_after_signing worker_froze_before_commit
-    commit_failed commit_unconfirmed
+    commit_failed commit_unconfirmed undecryptable_row restore_under_workers restore_and_restart
+    deposit_of_another_amount withdrawal_of_another_amount another_destination
+    part_returned part_refunded second_object half_shown strangers_payment strangers_phone_key
+    left_under_review stalled_search clock_jump key_freed
+    call_limit key_locked signature_limit deposits_only_key long_token
+    cancel_refused partial_202 reply_style unreadable_deposit
 """
 ENDINGS = (
     "succeeded by gateway, returned by gateway, failed by gateway, cancelled by gateway, "
@@ -31,6 +36,7 @@ ENDINGS = (
 SEEN = (
     "check, retry, cancel, reissue, record_outcome, approve, reject, withdraw, bulk run, pause, "
     "resume, hand-over, repeated submission, reserve confirmed, breaker probe, "
+    "only watched, take-over, hand-over after a restore, reissue made again, correction, "
     "refused: role, refused: stale, refused: own, refused: key_expired"
 )
 

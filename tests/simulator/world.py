@@ -8,21 +8,26 @@ from random import Random
 from structlog.testing import capture_logs
 
 from console.config import ApprovalSettings, Settings
+from console.domain.clock import after
 from console.gateway import Gateway, GatewaySettings
 from console.operations.decisions import expire_requests
+from console.operations.restore import hold_after_any_loss
 from console.runtime import Runtime
 from console.sandbox import create_sandbox
 from tests.simulator.agenda import Agenda
-from tests.simulator.conditions import LONGEST_REVIEW_S, Conditions
+from tests.simulator.conditions import Conditions
 from tests.simulator.database import FailingStore
 from tests.simulator.ending import judge_ending
 from tests.simulator.judge import Judge
 from tests.simulator.model_platform import Platform
 from tests.simulator.network import Network
+from tests.simulator.objects import LONGEST_REVIEW_S, Objects
 from tests.simulator.operators import Operators
 from tests.simulator.plan import HOUR_S, plan_for
 from tests.simulator.record import REQUEST_LIFE_S, Record
+from tests.simulator.restores import Restores
 from tests.simulator.tally import Tally, Violation
+from tests.simulator.truth import Truth
 from tests.simulator.workers import Worker, do_chores
 from tests.support.world import SECRET_KEY
 
@@ -59,6 +64,7 @@ class World:
         self.plan, self.trace, self.random = plan, trace, Random(plan.seed)
         self.agenda, self.tally, self.stormy = Agenda(), Tally(), False
         self.troubled = set()  # a fault struck one of their sends
+        self.clock_ahead_s, self.is_sweep_wanted = 0, False
         self.sandbox = create_sandbox(
             plan.profile,
             clock=self.agenda.clock,
@@ -70,11 +76,23 @@ class World:
         )
         self.store = FailingStore(self)
         self.configure(self.sandbox.key_id, self.sandbox.secret)
-        self.record, self.judge = Record(self.agenda), Judge(self)
+        self.truth = Truth(self.sandbox)
+        self.record, self.judge = Record(self.clock), Judge(self)
         self.conditions, self.network = Conditions(self), Network(self)
+        self.objects, self.restores = Objects(self), Restores(self)
         self.platform, self.operators = Platform(self), Operators(self)
+        self.workers = [Worker(self, f"worker{number + 1}") for number in range(plan.workers)]
         rules = self.gateway.rules
         self.doubt_s = rules.lease_s + rules.token_life_s + rules.quiet_period_s
+        self.doubt_ends_s = plan.storm_s + self.doubt_s
+
+    def clock(self):
+        """The console's. The gateway and the platform keep the agenda's."""
+        return after(self.agenda.now, self.clock_ahead_s) if self.clock_ahead_s else self.agenda.now
+
+    def expect_doubt_for(self, longer_s):
+        ends_s = self.agenda.elapsed_s + longer_s + self.doubt_s
+        self.doubt_ends_s = max(self.doubt_ends_s, ends_s)
 
     def configure(self, key_id, secret):
         """Workers take the new settings up one by one, as each restarts."""
@@ -90,14 +108,14 @@ class World:
         self.gateway = Gateway("main", settings)
         gateways = {"main": self.gateway}
         self.runtime = Runtime(_SETTINGS, gateways, self.store, _SETTINGS.approvals.policy)
+        hold_after_any_loss(self.runtime)
 
     def run(self):
         self.say("plan", self.plan)
         with ExitStack() as stack:
             stack.callback(self.store.close)
             stack.enter_context(capture_logs())
-            for number in range(1, self.plan.workers + 1):
-                worker = Worker(self, f"worker{number}")
+            for number, worker in enumerate(self.workers, 1):
                 stack.callback(worker.close)
                 self.agenda.after(number, worker.step)
             self.agenda.after(0, do_chores, self)
@@ -112,6 +130,7 @@ class World:
         self.platform.start(self.conditions.start())
         if self.plan.hostile:
             self.operators.start()
+            self.restores.start()
         self._pass(self.plan.storm_s)
 
     def _calm(self):
@@ -120,7 +139,7 @@ class World:
         self.conditions.calm()
         self.operators.calm()
         # The last doubt runs out; then there is time for a send, its review and some polls.
-        self._pass(self.doubt_s + LONGEST_REVIEW_S + 1.5 * HOUR_S)
+        self._pass(self.doubt_ends_s - self.plan.storm_s + LONGEST_REVIEW_S + 1.5 * HOUR_S)
         expire_requests(self.runtime)  # a real worker does so far more often than ours
 
     def _pass(self, seconds):
