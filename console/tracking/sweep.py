@@ -12,6 +12,7 @@ from console.domain.clock import after
 from console.domain.replies import Reply, Verdict
 from console.domain.states import Kind
 from console.gateway import Gateway, Request
+from console.lifecycle.inputs import ControlQuery
 from console.runtime import Runtime
 from console.store.store import Store
 from console.store.tables.control import GatewayHealth
@@ -20,6 +21,7 @@ from console.store.tables.sweeps import Sweep
 from console.store.transaction import Reading, Transaction
 from console.tracking.breaker import count_read, health_of
 from console.tracking.budget import EndedCall, learn_limit, room_in, spend
+from console.tracking.controls import find_controls
 from console.tracking.rejections import holds_reads, note_reads
 from console.tracking.sweep_findings import take_page
 
@@ -71,10 +73,23 @@ def claim_page(store: Store, gateway: Gateway, kind: Kind) -> PageClaim | None:
         # The quiet period is what clock skew and a lagging list can add up to.
         overlap_s = max(gateway.rules.quiet_period_s, gateway.profile.timing.quiet_period_s)
         since = None if status else after(sweep.watermark, -overlap_s).replace(microsecond=0)
+        if since and sweep.cursor is None:
+            sweep.awaited_id = _control_id(tx, gateway, kind, since, after(tx.now, -overlap_s))
         request = gateway.list(
             kind, status=status, updated_since=since, cursor=sweep.cursor, limit=_PAGE_SIZE
         )
         return PageClaim(sweep.claim, tx.now, request, status, since)
+
+
+def _control_id(
+    tx: Transaction, gateway: Gateway, kind: Kind, since: datetime, next_since: datetime
+) -> str | None:
+    """A payment that this pass must list. A search that has stalled lists only older ones."""
+    wanted = ControlQuery(gateway.rules.key_id, next_since, needs_gateway_id=True)
+    listed_from = after(since, gateway.rules.clock_tolerance_s)
+    controls = find_controls(tx, gateway.name, kind, wanted)
+    due = (each.gateway_id for each in controls if each.sent_at and each.sent_at > listed_from)
+    return next(due, None)
 
 
 def settle_page(runtime: Runtime, gateway: Gateway, claim: PageClaim, reply: Reply) -> None:
@@ -146,6 +161,10 @@ def _turn_page(
     sweep.failures = 0
     sweep.pages += 1
     sweep.round_pages += 1
+    if any(found.id == sweep.awaited_id for found in reply.objects):
+        sweep.awaited_id = None
+    # Our clock may be ahead, and the next pass must not start in the gateway's future.
+    sweep.pass_began_at = min(filter(None, (sweep.pass_began_at, reply.dated, tx.now)))
     sweep.unfiltered |= _ignores_filter(claim, reply)
     shown = [found.id + found.status for found in reply.objects] or reply.next_cursor
     digest = hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
@@ -202,11 +221,11 @@ def _end_pass(
     if problem:
         log.error("sweep gave a pass up", gateway=gateway.name, kind=sweep.kind, cause=problem)
         sweep.passes_given_up += 1
-    elif claim.since and sweep.pass_began_at:
+    elif claim.since and sweep.pass_began_at and not sweep.awaited_id:
         sweep.watermark = sweep.pass_began_at
     if claim.since and (problem or sweep.unfiltered):
         _distrust(tx, sweep)
-    elif claim.since:
+    elif claim.since and not sweep.awaited_id:
         # A sweep that rests for longer than a poll would is no stand-in for polls.
         rest_s = gateway.settings.sweep_interval_s
         if rest_s <= max(gateway.rules.poll_max_s, _GRACE_S):

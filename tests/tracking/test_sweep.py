@@ -310,3 +310,35 @@ def test_a_payment_that_is_completed_again_after_its_return_is_a_conflict(world)
         sweep(world)
         world.pass_time(60)
         assert world.get(operation).state == state
+
+
+def test_a_return_that_a_stalled_search_hid_is_seen_once_it_resumes(world):
+    sweep(world)
+    world.sandbox.stall_index()
+    operation = world.paid()
+    world.sandbox.set_status("withdrawal", operation.external_id, "returned")
+    for _ in range(3):
+        world.clock.advance(world.rules.quiet_period_s)
+        sweep(world)
+
+    world.sandbox.resume_index()
+    sweep(world)
+    world.work()
+
+    assert world.money_events(operation) == ["reserve.captured", "reserve.refunded"]
+
+
+@pytest.mark.parametrize("both_profiles", ["token"], indirect=True)
+def test_a_return_is_seen_while_our_clock_is_ahead(world, both_profiles):
+    operation = world.paid()
+    world.clock.advance(3 * 3600)
+    sweep(world)
+    world.clock.advance(3 * 3600)
+    world.sandbox.settings.clock_skew_s = -3 * 3600
+    sweep(world)
+
+    world.sandbox.set_status("withdrawal", operation.external_id, "returned")
+    sweep(world)
+    world.work()
+
+    assert world.money_events(operation) == ["reserve.captured", "reserve.refunded"]

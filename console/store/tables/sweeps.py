@@ -30,6 +30,7 @@ class Sweep(Base):
     unfiltered: Mapped[bool]  # in this round, a list has ignored its filter
     pass_number: Mapped[int]
     pass_began_at: Mapped[datetime | None]
+    awaited_id: Mapped[str | None]  # the gateway id of a control that this pass has yet to list
     restarted: Mapped[bool]  # this pass has lost its cursor once already
     cursor: Mapped[str | None]
     pages: Mapped[int]

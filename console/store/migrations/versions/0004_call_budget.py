@@ -11,6 +11,7 @@ down_revision = "0003"
 
 def upgrade() -> None:
     op.add_column("sweeps", sa.Column("trusted_until", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("sweeps", sa.Column("awaited_id", sa.Text(), nullable=True))
     op.create_table(
         "rejections",
         sa.Column("gateway", sa.Text(), nullable=False),
