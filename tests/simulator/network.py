@@ -54,13 +54,15 @@ class Network:
             "replayed_nonce": lambda: faults.error("replayed_nonce"),
             "404": lambda: faults.error("not_found"),
         }
+        # A few 429s in one batch slow the lane for minutes, and little else would then strike.
+        self._on_reads = 20 * [name for name in self._on_reads if name != "429"] + ["429"]
         if world.plan.weather == "flapping":
             self._on_creates = 5 * [*self._on_creates, "429"]  # so most sends are tried again
         if world.plan.hostile:
             self._on_creates += (
                 ["5xx_after_commit"] * 3 + ["refusal"] * 5 + ["key_reused", "replayed_nonce"]
             )
-            self._on_reads.append("404")
+            self._on_reads += ["404"] * 20
 
     def pick(self, call):
         """The sandbox asks this of every call that reaches it."""

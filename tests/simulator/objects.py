@@ -21,6 +21,7 @@ class Objects:
         self.created_s = {}  # by kind and external_id
         self.garbled = set()  # pending deposits whose look-ups never become readable
         self.reviewed = set()  # orders that are to wait under review
+        self._on_main_account = set()
         self._sandbox.settings.outcome_rule = self._outcome_of
         self._sandbox.watchers.append(self._changed)
 
@@ -82,7 +83,10 @@ class Objects:
 
     def _changed(self, payment):
         # Nobody is watching the other account once the settings have been put right.
-        is_paid = payment.status in PAID_STATUS.values() and payment.account == MAIN_ACCOUNT
+        if payment.account != MAIN_ACCOUNT:
+            return
+        self._on_main_account.add((payment.order.kind, payment.order.external_id))
+        is_paid = payment.status in PAID_STATUS.values()
         if is_paid and not payment.refunded_amount and self._world.unlucky(0.12):
             self._world.during_storm(self._random.uniform(1, 3600), self._return, payment)
 
@@ -110,6 +114,8 @@ class Objects:
         return self._sandbox.plant(*order.name, status, body=body or order.body, **more)
 
     def _add_twin(self, name):
+        if name not in self._on_main_account:
+            return
         world, order = self._world, self._world.platform.orders[name]
         status = self._random.choice([None, None, None, "failed"])
         world.strike("second_object", "object", order.external_id)

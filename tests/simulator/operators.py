@@ -8,6 +8,7 @@ from sqlalchemy import select
 from console.access.review import current_access
 from console.approvals.requests import digest_of
 from console.domain.actors import Actor, Role
+from console.domain.history import RequestStatus
 from console.domain.refusals import Refused
 from console.domain.states import Action
 from console.operations import actions, decisions, pauses
@@ -187,12 +188,12 @@ class Operators:
                 ensure(Role.FINANCE in actor.roles, "acted without the role", actor.name)
             else:
                 request_id = getattr(actions, action)(*target, **fields).approval_id
-                self._asked(request_id, action, [order], actor)
+                self._asked(request_id, action, [order], actor, fields.get("paid_minor") or 0)
                 if action is Action.CANCEL:
                     self._record.stopped[order.id] = request_id
 
-    def _asked(self, request_id, action, orders, actor):
-        self._record.asked(request_id, action, orders, actor)
+    def _asked(self, request_id, action, orders, actor, paid_minor=0):
+        self._record.asked(request_id, action, orders, actor, paid_minor)
         if request := self._record.open.get(request_id):
             for _ in range(request.needed + self._random.choice([0, 1, 1, 2])):
                 self._later(self._decide, request)
@@ -215,8 +216,8 @@ class Operators:
             with self._trying(actor, "approve", about):
                 with runtime.store.read() as reading:
                     digest = digest_of(reading, reading.get_one(ApprovalRequest, request.id))
-                decisions.approve(runtime, actor, request.id, digest=digest)
-                self._record.approved(request, actor)
+                status = decisions.approve(runtime, actor, request.id, digest=digest).status
+                self._record.approved(request, actor, is_open=status is RequestStatus.OPEN)
 
     def _start_run(self):
         orders = self._pick_orders(self._random.randint(2, 4 + self._world.plan.operations // 8))

@@ -30,12 +30,13 @@ class Record:
     def is_granted(self, action, order):
         return (action, order.name) in self._granted
 
-    def asked(self, request_id, action, orders, actor):
+    def asked(self, request_id, action, orders, actor, paid_minor=0):
         ensure(actor.roles & {"support", "finance"}, "acted without the role", actor.name)
         needed = 0
         is_guarded = action in ("reissue", "record_outcome")
         if is_guarded or (action == "cancel" and any(o.kind == "withdrawal" for o in orders)):
-            needed = 1 + (sum(order.amount_minor for order in orders) >= _LARGE_MINOR)
+            at_stake = max(paid_minor, sum(order.amount_minor for order in orders))
+            needed = 1 + (at_stake >= _LARGE_MINOR)
         request = Request(request_id, action, orders, actor, self._clock().timestamp(), needed)
         if needed:
             ensure(request_id, "no approval was asked for", f"{action} {orders[0].external_id}")
@@ -43,7 +44,7 @@ class Record:
         else:
             self._grant(request)
 
-    def approved(self, request, actor):
+    def approved(self, request, actor, *, is_open):
         about = f"{actor.name} on {request.action} {request.orders[0].external_id}"
         now_s, since_s = self._clock().timestamp(), self.finance_since_s.get(actor.id)
         ensure(request.id in self.open, "a decided request was approved", about)
@@ -53,7 +54,9 @@ class Record:
         is_fresh = request.action == "cancel" or now_s <= request.asked_s + REQUEST_LIFE_S
         ensure(is_fresh, "an expired request was approved", about)
         request.approvers.add(actor.id)
-        if len(request.approvers) >= request.needed:
+        # An outcome is large too if the gateway shows a large payment, which may be a stranger's.
+        may_need_more = is_open and request.action == "record_outcome"
+        if len(request.approvers) >= max(request.needed, 2 * may_need_more):
             self._grant(self.open.pop(request.id))
 
     def ended(self, request):
