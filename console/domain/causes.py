@@ -26,6 +26,7 @@ class Cause(StrEnum):
     LOOKUP_LAGS = "lookup_lags"
     ACCOUNT_UNPROVED = "account_unproved"
     PREDECESSOR_LIVE = "predecessor_live"
+    REISSUED_SINCE = "reissued_since"
     RESTORED = "restored"
     # What we wait for.
     RESERVE_NEEDED = "reserve_needed"

@@ -9,6 +9,7 @@ class Purpose(StrEnum):
     LOOKUP = "lookup"
     CONTROL = "control"  # a look-up of another operation that the gateway is known to have
     PREDECESSOR = "predecessor"  # a look-up of one that this operation reissues
+    SUCCESSOR = "successor"  # a look-up of a later reissue, which a restore may have forgotten
 
 
 class Happening(StrEnum):

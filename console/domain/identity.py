@@ -46,7 +46,8 @@ def same_reference(ours: str, theirs: str) -> bool:
 
 
 def same_pix_key(ours: str, theirs: str) -> bool:
-    return ours == theirs or _pix_key(ours) == _pix_key(theirs)
+    """As with a document, one that the gateway has partly hidden says nothing against ours."""
+    return ours == theirs or "*" in theirs or _pix_key(ours) == _pix_key(theirs)
 
 
 def _pix_key(text: str) -> str:

@@ -33,6 +33,7 @@ class KeyState(StrEnum):
     """Whether the idempotency key can still create the payment."""
 
     USABLE = "usable"
+    TAKEN = "taken"  # the gateway has called our external_id a duplicate
     REUSED = "reused"
     REFUSED = "refused"
 

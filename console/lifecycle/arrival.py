@@ -12,6 +12,7 @@ from console.domain.history import Happening
 from console.domain.refusals import Refused, refusal
 from console.domain.replies import GatewayObject, Payment
 from console.domain.reserves import RESERVE_REQUESTED, Reserve
+from console.domain.rules import Repeat
 from console.domain.states import (
     CLOSED,
     GIVEN_BACK,
@@ -165,6 +166,8 @@ def _take_over(step: Step, sent: Sent) -> str | None:
     operation.request.idempotency_key = sent.idempotency_key
     operation.doubt.first_sent_at = min(sent.begun_at, step.now)  # its clock may be ahead
     add_doubt(operation, sent.key_id, step.now)
+    if not sent.attempts and step.rules.guarantees.repeat is Repeat.LOOK_FIRST:
+        add_server_error(operation, operation.doubt.first_sent_at)
     look_now(step)
     return _add_attempts(step, sent, sent.attempts)
 
@@ -180,7 +183,7 @@ def _hand_over_again(step: Step, given: Submitted, sent: Sent) -> None:
         raise Refused(_OTHER_KEY_ID)
     if operation.erased_at:
         return
-    is_older = doubt.first_sent_at is None or sent.begun_at < doubt.first_sent_at
+    is_older = doubt.first_sent_at is not None and sent.begun_at < doubt.first_sent_at
     if is_older:
         doubt.first_sent_at = sent.begun_at
     news = [attempt for attempt in sent.attempts if attempt.mark not in given.known_attempts]
@@ -315,7 +318,8 @@ def distrust(step: Step, given: Restored) -> None:
     if operation.lease.until:
         expire(step, given.key_id)
     # If it was first sent after the backup, its key is no older than the operation.
-    operation.doubt.first_sent_at = operation.doubt.first_sent_at or operation.created_at
+    if operation.seen.acknowledged_at is None:
+        operation.doubt.first_sent_at = operation.doubt.first_sent_at or operation.created_at
     operation.money.reserve_unconfirmed = (
         operation.kind is Kind.WITHDRAWAL
         and operation.origin is not Origin.WATCHED
@@ -346,6 +350,8 @@ def reread(step: Step, given: Reread) -> None:
     # Its only send was turned down as the duplicate of another payment.
     is_clash = bool(operation.doubt.refusal_code) and not operation.is_in_doubt
     is_recorded = operation.closed_by is ClosedBy.RECORD
+    if is_clash:
+        operation.doubt.first_sent_at = None
     seen.shown = tuple(
         replace(
             each,

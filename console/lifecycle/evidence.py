@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypeVar
 
 from console.domain.causes import Cause
 from console.domain.identity import same_document, same_pix_key, same_reference
 from console.domain.replies import Customer, GatewayObject
-from console.domain.states import CLOSED, GIVEN_BACK, MOVED, ClosedBy, State
+from console.domain.states import CLOSED, GIVEN_BACK, MOVED, ClosedBy, KeyState, State
 from console.lifecycle.operation import Moved, Operation, Request, Shown
+
+_Revision = TypeVar("_Revision", int, datetime)
+# The mismatches that are left once the customer and the destination agree.
+_SAME_CUSTOMER = (Cause.AMOUNT_MISMATCH, Cause.CURRENCY_MISMATCH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,58 +43,89 @@ def mismatch(operation: Operation, found: GatewayObject) -> Cause | None:
     """How the object differs from what was asked for. What was then paid is another matter."""
     if found.external_id != operation.external_id:
         return Cause.EXTERNAL_ID_MISMATCH
-    if found.amount_minor != operation.amount_minor:
-        return Cause.AMOUNT_MISMATCH
-    if {found.currency, found.paid_currency or found.currency} != {operation.currency}:
-        return Cause.CURRENCY_MISMATCH
     if is_other_destination(operation.request, found.destination):
         return Cause.DESTINATION_MISMATCH
     if is_other_customer(operation.request, found.customer):
         return Cause.CUSTOMER_MISMATCH
-    return None
+    if found.amount_minor != operation.amount_minor:
+        return Cause.AMOUNT_MISMATCH
+    return None if _is_in_our_currency(operation, found) else Cause.CURRENCY_MISMATCH
+
+
+def _is_in_our_currency(operation: Operation, found: GatewayObject) -> bool:
+    return {found.currency, found.paid_currency or found.currency} == {operation.currency}
 
 
 def shown_by(operation: Operation, found: GatewayObject) -> Shown:
-    cause, state, paid, returned = mismatch(operation, found), found.state, None, 0
-    is_readable = found.amount_minor is not None and (
-        {found.currency, found.paid_currency or found.currency} == {operation.currency}
-    )
-    if state in MOVED and is_readable:
-        paid = found.amount_minor if found.paid_amount_minor is None else found.paid_amount_minor
-        state, returned, is_clear = _after_returns(found, paid or 0)
-        cause = cause or (None if is_clear else Cause.RETURN_UNCLEAR)
-    # Until it is paid, a gateway may report that nothing has been.
-    elif found.paid_amount_minor not in (None, 0, operation.amount_minor):
-        cause = cause or Cause.AMOUNT_MISMATCH
-    return Shown(
+    known, cause = operation.seen.shown_as(found.id), mismatch(operation, found)
+    shown = Shown(
         found.id,
         found.status,
-        state,
+        found.state,
         found.version,
+        found.updated_at if found.version is None else None,
         found.amount_minor,
-        paid,
-        returned,
-        cause,
-        is_strangers=_is_strangers(operation, found),
+        mismatch=cause,
+        is_strangers=_is_strangers(operation, found, cause, known),
+    )
+    if found.amount_minor is None or not _is_in_our_currency(operation, found):
+        return shown
+    # What has come back had been paid, under whatever status the gateway now files it.
+    if found.state in MOVED or (found.returned_minor and found.state not in CLOSED):
+        paid = found.amount_minor if found.paid_amount_minor is None else found.paid_amount_minor
+        return _after_returns(replace(shown, paid_minor=paid), found.returned_minor, known)
+    # Until it is paid, a gateway may report that nothing has been.
+    if found.paid_amount_minor in (None, 0, operation.amount_minor):
+        return shown
+    paid_before_it_ended = found.paid_amount_minor if found.state in CLOSED else None
+    return replace(shown, paid_minor=paid_before_it_ended, mismatch=cause or Cause.AMOUNT_MISMATCH)
+
+
+def _after_returns(shown: Shown, stated: int | None, known: Shown | None) -> Shown:
+    """The amount that came back decides, not the status."""
+    paid, has_returned_status = shown.paid_minor or 0, shown.state is State.RETURNED
+    if stated is None and known and known.status == shown.status and not known.is_return_assumed:
+        stated = known.returned_minor or None  # this view only leaves it out
+    if stated is None:
+        returned = paid if has_returned_status else 0
+        return replace(shown, returned_minor=returned, is_return_assumed=has_returned_status)
+    was_paid = (
+        known is not None and known.state in MOVED and known.mismatch is not Cause.RETURN_UNCLEAR
+    )
+    is_clear = (
+        stated <= paid
+        and (stated > 0 or not has_returned_status)
+        and (shown.state in MOVED or was_paid)
+    )
+    return replace(
+        shown,
+        state=State.RETURNED if stated >= paid > 0 else State.SUCCEEDED,
+        returned_minor=min(stated, paid),
+        mismatch=shown.mismatch or (None if is_clear else Cause.RETURN_UNCLEAR),
     )
 
 
-def _after_returns(found: GatewayObject, paid: int) -> tuple[State, int, bool]:
-    """The amount that came back decides, not the status. False if the two cannot both be true."""
-    has_returned_status = found.state is State.RETURNED
-    stated = found.returned_minor
-    if stated is None:
-        return found.state, paid if has_returned_status else 0, True
-    is_clear = stated <= paid and (stated > 0 or not has_returned_status)
-    return State.RETURNED if stated >= paid > 0 else State.SUCCEEDED, min(stated, paid), is_clear
-
-
-def _is_strangers(operation: Operation, found: GatewayObject) -> bool:
-    """Money that reached our own destination is never a stranger's, whoever the gateway names."""
-    request = operation.request
-    went_elsewhere = not request.destination or is_other_destination(request, found.destination)
-    return found.external_id != operation.external_id or (
-        went_elsewhere and is_other_customer(request, found.customer)
+def _is_strangers(
+    operation: Operation, found: GatewayObject, cause: Cause | None, known: Shown | None
+) -> bool:
+    """Whether it may be another payment, which only shares the external_id."""
+    if cause is None or found.amount_minor is None:
+        return False
+    if known:
+        return known.is_strangers
+    key_state = operation.doubt.key_state
+    was_turned_down = key_state is KeyState.TAKEN or (
+        key_state is KeyState.REFUSED and not operation.is_in_doubt
+    )
+    # Money that reached our own destination is ours, whoever the gateway names.
+    went_elsewhere = cause is Cause.DESTINATION_MISMATCH or (
+        cause is Cause.CUSTOMER_MISMATCH and not operation.request.destination
+    )
+    is_answer_to_ours = operation.lease.claim > 0 and not operation.is_in_doubt
+    return (
+        cause is Cause.EXTERNAL_ID_MISMATCH
+        or was_turned_down
+        or (went_elsewhere and not is_answer_to_ours)
     )
 
 
@@ -99,27 +136,35 @@ def is_stale(old: Shown, new: Shown) -> bool:
     if old.state in CLOSED and new.state not in CLOSED:
         return True
     # Whatever came back had been paid first; only a newer version says otherwise.
-    undoes_return = new.state is State.SUCCEEDED and (
-        old.state is State.RETURNED or new.returned_minor < old.returned_minor
+    tells_how_much = old.is_return_assumed and new.status == old.status
+    undoes_return = (
+        not tells_how_much
+        and new.state is State.SUCCEEDED
+        and (old.state is State.RETURNED or new.returned_minor < old.returned_minor)
     )
     was_left = new.status in old.earlier and new.status != old.status
-    if old.version is None or new.version is None or old.version == new.version:
-        return undoes_return or (was_left and old.sighted_at is not None)
+    order = _order(old.version, new.version) or _order(old.updated_at, new.updated_at)
+    if not order:
+        # Only proof that it is newer lets an earlier status take a payment back.
+        return undoes_return or (was_left and (old.sighted_at is not None or old.state in MOVED))
     # A final outcome that we have never seen counts, whatever its version.
     is_unheard_of = new.state in CLOSED and new.status not in (*old.earlier, old.status)
-    return new.version < old.version and (undoes_return or not is_unheard_of)
+    return order < 0 and (undoes_return or not is_unheard_of)
+
+
+def _order(old: _Revision | None, new: _Revision | None) -> int:
+    """Above 0 if `new` is the later one, and 0 if they do not tell."""
+    return 0 if old is None or new is None else (new > old) - (new < old)
 
 
 def updated(operation: Operation, old: Shown, new: Shown) -> Shown:
-    is_strangers = new.is_strangers or (old.is_strangers and new.mismatch is not None)
-    # Once people have found that it is not ours, what becomes of it is no news to us.
-    is_disowned = is_strangers and operation.state in GIVEN_BACK
+    # What becomes of somebody else's payment is no news to us, once people have found it so.
+    is_somebody_elses = new.is_strangers and new.mismatch not in _SAME_CUSTOMER
+    is_disowned = is_somebody_elses and operation.state in GIVEN_BACK
+    earlier = (*old.earlier, old.status) if new.status != old.status else old.earlier
     return replace(
         new,
-        earlier=tuple(dict.fromkeys((*old.earlier, old.status)))
-        if new.status != old.status
-        else old.earlier,
-        is_strangers=is_strangers,
+        earlier=tuple(dict.fromkeys(earlier)),
         is_settled=old.is_settled and (new.gist == old.gist or is_disowned),
     )
 
@@ -166,7 +211,11 @@ def weigh(operation: Operation) -> Follow | Conflict | None:
 
 def _contradiction(operation: Operation, found: Shown) -> Cause | None:
     booked = operation.money.paid_minor
-    if found.paid_minor is None or found.mismatch not in (None, Cause.AMOUNT_MISMATCH):
+    if (
+        found.state not in MOVED
+        or found.paid_minor is None
+        or found.mismatch not in (None, Cause.AMOUNT_MISMATCH)
+    ):
         return found.mismatch
     # Another amount stops being a contradiction once people have recorded it.
     if found.paid_minor != (booked or operation.amount_minor):

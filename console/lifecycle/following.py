@@ -8,6 +8,7 @@ from console.domain.clock import after
 from console.domain.history import Happening
 from console.domain.replies import GatewayObject, Reply
 from console.domain.reserves import Reserve
+from console.domain.rules import Repeat
 from console.domain.states import CLOSED, GIVEN_BACK, MOVED, ClosedBy, Kind, Origin, State
 from console.lifecycle.evidence import (
     Conflict,
@@ -37,7 +38,10 @@ def remember_reply(step: Step, reply: Reply) -> None:
         seen.problem = reply.body
 
 
-def acknowledge(step: Step, key_id: str, found: GatewayObject | None = None) -> None:
+def acknowledge(
+    step: Step, key_id: str, found: GatewayObject | None = None, *, is_created: bool = False
+) -> None:
+    """`is_created`: the gateway answers our send, and has not said that it had it already."""
     operation, seen = step.operation, step.operation.seen
     if seen.acknowledged_at is None:
         seen.acknowledged_at = step.now
@@ -46,23 +50,33 @@ def acknowledge(step: Step, key_id: str, found: GatewayObject | None = None) -> 
         is_ours = found is None or mismatch(operation, found) is None
         seen.acknowledged_key_id = (is_ours and operation.doubt.key_id) or key_id
         operation.doubt.proof = None
+        may_be_from_our_send = is_created or (operation.is_in_doubt and is_ours)
+        if not may_be_from_our_send or _predates_our_send(step, found):
+            operation.doubt.first_sent_at = None  # or it would pass for a new control
     if found and found.external_id == operation.external_id and seen.gateway_id is None:
         seen.gateway_id = found.id
         step.index(found.id)
 
 
-def follow(step: Step, objects: Sequence[GatewayObject], *, is_strangers: bool = False) -> None:
+def _predates_our_send(step: Step, found: GatewayObject | None) -> bool:
+    sent_at = step.operation.doubt.first_sent_at
+    if found is None or found.updated_at is None or sent_at is None:
+        return False
+    return after(found.updated_at, step.rules.clock_tolerance_s) < sent_at
+
+
+def follow(step: Step, objects: Sequence[GatewayObject]) -> None:
     """Act on objects that a call under the operation's own, current claim brought back."""
     operation = step.operation
-    views_differ = any(_has_lagged_too_long(step, found) for found in objects)
-    news = remember(step, objects, is_own_claim=True, is_strangers=is_strangers)
+    views_differ = any(_contradicts_final_sighting(step, found) for found in objects)
+    news = remember(step, objects, is_own_claim=True)
     _recall_funding(step)
     match weigh(operation):
         case Conflict(cause):
             step.move(State.CONFLICT, cause)
         case Follow() if views_differ:
             step.move(State.CONFLICT, Cause.OUTCOME_CHANGED)
-        case Follow(shown) if shown.sighted_at is None and not _is_held_by_restore(step, shown):
+        case Follow(shown) if shown.sighted_at is None and not _must_wait(step, shown):
             _move_to(step, shown)
         case _ if news:
             step.record(Happening.EVIDENCE, cause=operation.seen.gateway_status)
@@ -89,9 +103,7 @@ def take_sighting(step: Step, objects: Sequence[GatewayObject]) -> None:
     look_now(step, owed=1)
 
 
-def remember(
-    step: Step, objects: Sequence[GatewayObject], *, is_own_claim: bool, is_strangers: bool = False
-) -> bool:
+def remember(step: Step, objects: Sequence[GatewayObject], *, is_own_claim: bool) -> bool:
     """Keep each object by its gateway id. Says whether any of it is news to a look-up."""
     operation, seen = step.operation, step.operation.seen
     known, fresh, is_new = {each.id: each for each in seen.shown}, {}, False
@@ -99,9 +111,11 @@ def remember(
         acknowledge(step, step.rules.key_id, found)
         old, new = known.get(found.id), shown_by(operation, found)
         if old and is_stale(old, new):
-            if is_own_claim and _has_lagged_too_long(step, found):
+            if not (is_own_claim and _has_lagged_too_long(step, old)):
+                continue
+            if old.state in CLOSED:  # an outcome is never forgotten; an open status gives way
                 known[old.id] = replace(old, sighted_at=None)
-            continue
+                continue
         has_changed = old is None or old.gist != new.gist
         if not (has_changed or is_own_claim):
             continue
@@ -110,9 +124,7 @@ def remember(
         if old is None and found.id != seen.gateway_id:
             step.index(found.id)
         new = updated(operation, old, new) if old else new
-        if is_strangers or not is_own_claim:
-            sighted_at = None if is_own_claim else step.now
-            new = replace(new, is_strangers=new.is_strangers or is_strangers, sighted_at=sighted_at)
+        new = new if is_own_claim else replace(new, sighted_at=step.now)
         known[found.id], fresh[found.id] = new, found
     seen.shown = tuple(known.values())
     chief = fresh.get(weightiest(seen.shown).id)
@@ -121,13 +133,16 @@ def remember(
     return is_new
 
 
-def _has_lagged_too_long(step: Step, found: GatewayObject) -> bool:
+def _has_lagged_too_long(step: Step, old: Shown) -> bool:
     """No look-up lags for a quiet period: by then it disagrees with what was sighted."""
+    return bool(old.sighted_at and step.now >= after(old.sighted_at, step.rules.quiet_period_s))
+
+
+def _contradicts_final_sighting(step: Step, found: GatewayObject) -> bool:
     old = step.operation.seen.shown_as(found.id)
-    if old is None or old.sighted_at is None:
+    if old is None or old.state not in CLOSED or not _has_lagged_too_long(step, old):
         return False
-    is_overdue = step.now >= after(old.sighted_at, step.rules.quiet_period_s)
-    return is_overdue and is_stale(old, shown_by(step.operation, found))
+    return is_stale(old, shown_by(step.operation, found))
 
 
 def _display(step: Step, found: GatewayObject, shown: Shown) -> None:
@@ -135,6 +150,8 @@ def _display(step: Step, found: GatewayObject, shown: Shown) -> None:
     seen.gateway_status, seen.gateway_state = shown.status, shown.state
     if step.operation.erased_at is None:
         seen.gateway_object = found.raw
+    if shown.is_strangers:
+        return
     if shown.state is State.SUCCEEDED and not shown.returned_minor:
         seen.paid_at = seen.paid_at or found.updated_at
     if found.end_to_end_id and found.end_to_end_id != seen.end_to_end_id:
@@ -151,8 +168,22 @@ def _recall_funding(step: Step) -> None:
         step.hold_reserve()
 
 
-def _is_held_by_restore(step: Step, shown: Shown) -> bool:
-    return step.context.is_restored and (shown.state in GIVEN_BACK or shown.returned_minor > 0)
+def _must_wait(step: Step, shown: Shown) -> bool:
+    """Only giving money back ever waits."""
+    if shown.state not in GIVEN_BACK and not shown.returned_minor:
+        return False
+    # Where a key may be freed, each of several sends may have made an object, and a look-up
+    # that lags may so far show only the one that failed.
+    doubt, rules = step.operation.doubt, step.rules
+    last, first = doubt.server_error_at, doubt.first_sent_at
+    may_have_twin = (
+        step.operation.origin is Origin.HANDED_OVER
+        and rules.guarantees.repeat is not Repeat.SAFE
+        and last is not None
+        and (first or last) < last
+        and step.now < after(last, rules.lookup_lag_s)
+    )
+    return step.context.is_restored or (may_have_twin and step.operation.state not in CLOSED)
 
 
 def _move_to(step: Step, shown: Shown) -> None:

@@ -142,9 +142,8 @@ def refusal_of_outcome(
         return None
     found = weightiest(ours)
     said = found.state
-    is_unclear = found.paid_minor == 0 or (
-        found.mismatch is Cause.RETURN_UNCLEAR and outcome in MOVED
-    )
+    is_partly_paid = found.mismatch is Cause.RETURN_UNCLEAR or (said in UNPAID and found.paid_minor)
+    is_unclear = found.paid_minor == 0 or (is_partly_paid and outcome in MOVED)
     if said in CLOSED and said is not outcome and not {said, outcome} <= UNPAID and not is_unclear:
         return refusal(
             "contradicts_gateway",

@@ -23,7 +23,7 @@ from console.lifecycle.observing import go_on_unseen, plan_lookup, settle_lookup
 from console.lifecycle.precheck import plan_precheck, settle_precheck
 from console.lifecycle.schedule import cancel_due_at, look_now, poll_later, stop_sending
 from console.lifecycle.sending import (
-    is_server_error,
+    may_be_server_error,
     plan_send,
     reason_not_to_send,
     send_later,
@@ -110,7 +110,7 @@ def _keep_as_evidence(step: Step, result: Result) -> None:
         is_send = call.purpose is Purpose.SEND
         if is_send and reply.doubtful:
             add_doubt(operation, step.rules.key_id, step.now)
-        if is_send and is_server_error(reply):
+        if is_send and may_be_server_error(step.rules, reply):
             add_server_error(operation, step.now)
         if found or (is_send and reply.verdict.acknowledges):
             take_sighting(step, found)

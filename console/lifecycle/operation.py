@@ -63,7 +63,7 @@ class Doubt:
     key_id: str | None = None  # of the first doubtful send; None means that there is no doubt
     quiet_from: datetime | None = None  # the last moment at which a send may have been leaving
     server_error_at: datetime | None = None  # the last that may have ended in a 5xx
-    first_sent_at: datetime | None = None
+    first_sent_at: datetime | None = None  # None again if the gateway had it before that
     key_state: KeyState = KeyState.USABLE
     refusal_code: str | None = None
     refusal_is_correctable: bool = True
@@ -78,9 +78,11 @@ class Shown:
     status: str
     state: State  # succeeded, while only a part has come back
     version: int | None = None
+    updated_at: datetime | None = None  # kept only where there is no version
     amount_minor: int | None = None
     paid_minor: int | None = None  # None until it is paid, and where we cannot read how much
     returned_minor: int = 0
+    is_return_assumed: bool = False  # from its status alone
     mismatch: Cause | None = None
     earlier: tuple[str, ...] = ()  # the statuses that it has left
     sighted_at: datetime | None = None  # set until a call under our own claim has shown this too

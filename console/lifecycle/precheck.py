@@ -1,14 +1,16 @@
 """The look-ups before a send that its key alone does not make safe."""
 
 from datetime import datetime
+from http import HTTPStatus
 
 from console.domain.backoff import poll_wait_s, resend_wait_s
 from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Purpose
+from console.domain.keys import successor_external_id
 from console.domain.replies import GatewayObject, Reply, Verdict
-from console.domain.rules import Repeat, Rules
-from console.domain.states import Proof, State
+from console.domain.rules import Find, Repeat, Rules
+from console.domain.states import GIVEN_BACK, Proof, State
 from console.lifecycle.absence import (
     account_may_differ,
     clock_skew_s,
@@ -29,6 +31,8 @@ from console.lifecycle.step import Step
 
 # The send normally follows at once; after a longer hold, what was seen is no longer fresh.
 _FRESH_S = 60
+# One that was never sent leaves no trace at the gateway, so the search cannot stop at a gap.
+_FORGOTTEN_REISSUES = 5
 
 
 def plan_precheck(step: Step, find_controls: FindControls) -> list[PlannedCall]:
@@ -41,12 +45,37 @@ def plan_precheck(step: Step, find_controls: FindControls) -> list[PlannedCall]:
     calls = [
         call
         for earlier in step.context.predecessors
-        for call in look_up(earlier, rules, Purpose.PREDECESSOR)
+        for call in look_up(earlier, rules, Purpose.PREDECESSOR) + _fetch_live(earlier)
     ]
+    calls += _look_up_forgotten_reissues(operation, rules)
     if schedule.look_before_send or _rests_on_lookup(operation, rules):
         calls += look_up(operation, rules)
     if calls and (since := _may_be_hidden_since(operation, rules) or _doubted_account(step)):
         calls += control_calls(operation, rules, find_controls, since)
+    return calls
+
+
+def _fetch_live(predecessor: Operation) -> list[PlannedCall]:
+    """People closed it while the gateway last showed it open, and a list may have dropped it."""
+    about = (Purpose.PREDECESSOR, predecessor.id, predecessor.external_id)
+    return [
+        PlannedCall(*about, each.id, by_gateway_id=True)
+        for each in predecessor.seen.shown
+        if each.is_live and not each.is_strangers
+    ]
+
+
+def _look_up_forgotten_reissues(operation: Operation, rules: Rules) -> list[PlannedCall]:
+    """A lost database may have cancelled this very reissue, and paid the next one instead."""
+    is_made_again = (
+        operation.predecessor_id and operation.is_in_doubt and not operation.doubt.first_sent_at
+    )
+    if not is_made_again or rules.guarantees.find is Find.NONE:
+        return []
+    calls, external_id = [], operation.external_id
+    for _ in range(_FORGOTTEN_REISSUES):
+        external_id = successor_external_id(operation.kind, external_id)
+        calls.append(PlannedCall(Purpose.SUCCESSOR, operation.id, external_id, None))
     return calls
 
 
@@ -81,14 +110,17 @@ def settle_precheck(step: Step, result: Result) -> None:
     for _call, reply in own:
         if found := objects_of(reply, operation.external_id):
             follow(step, found)
-    needed = result.of(Purpose.PREDECESSOR) + result.of(Purpose.CONTROL)
+    later = result.of(Purpose.SUCCESSOR)
+    needed = result.of(Purpose.PREDECESSOR) + later + result.of(Purpose.CONTROL)
     needed += own if _rests_on_lookup(operation, rules) else []
-    unclear = [reply for _call, reply in needed if not is_clear(reply)]
+    unclear = [reply for call, reply in needed if not (is_clear(reply) or _is_gone(call, reply))]
 
     if operation.state is not State.SENDING:
         poll_later(step)
     elif predecessor_is_live:
         stop_sending(step, Cause.PREDECESSOR_LIVE)
+    elif any(_shows_live_reissue(call, reply) for call, reply in later):
+        stop_sending(step, Cause.REISSUED_SINCE)
     elif unclear:
         _try_again(step, unclear[0])
     elif until := _may_lag_until(step, result):
@@ -102,6 +134,22 @@ def settle_precheck(step: Step, result: Result) -> None:
     else:
         schedule.prechecked_at, schedule.prechecked_key_id = result.claim.claimed_at, rules.key_id
         schedule.precheck_failures = 0
+
+
+def _is_gone(call: PlannedCall, reply: Reply) -> bool:
+    is_not_found = reply.verdict is Verdict.REFUSED and reply.status == HTTPStatus.NOT_FOUND
+    return call.by_gateway_id and is_not_found
+
+
+def _shows_live_reissue(call: PlannedCall, reply: Reply) -> bool:
+    """One that came back in part has stayed paid."""
+    return any(
+        found.state not in GIVEN_BACK
+        or (
+            found.state is State.RETURNED and found.returned_minor not in (None, found.amount_minor)
+        )
+        for found in objects_of(reply, call.external_id)
+    )
 
 
 def _may_lag_until(step: Step, result: Result) -> datetime | None:

@@ -8,6 +8,7 @@ from console.domain.causes import Cause
 from console.domain.clock import after
 from console.domain.history import Purpose
 from console.domain.replies import Reply, Verdict
+from console.domain.rules import Repeat, Rules
 from console.domain.states import GIVEN_BACK, ClosedBy, KeyState, State
 from console.lifecycle.absence import add_doubt, add_server_error, restart_quiet_period
 from console.lifecycle.evidence import mismatch
@@ -68,18 +69,22 @@ def take_reply(step: Step, reply: Reply, at: datetime) -> None:
     """What any reply to a send leaves behind, ours or the platform's."""
     remember_reply(step, reply)
     doubt = step.operation.doubt
-    if is_server_error(reply):
+    if may_be_server_error(step.rules, reply):
         add_server_error(step.operation, at)
-    # After these two, the key can never create the payment.
-    if reply.verdict is Verdict.KEY_REUSED:
+    # After these, the key can never create the payment.
+    if reply.verdict is Verdict.DUPLICATE:
+        doubt.key_state = KeyState.TAKEN
+    elif reply.verdict is Verdict.KEY_REUSED:
         doubt.key_state = KeyState.REUSED
     elif reply.verdict is Verdict.REFUSED:
         doubt.key_state, doubt.refusal_code = KeyState.REFUSED, reply.cause
         doubt.refusal_is_correctable = reply.correctable
 
 
-def is_server_error(reply: Reply) -> bool:
-    return reply.doubtful and (reply.status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR
+def may_be_server_error(rules: Rules, reply: Reply) -> bool:
+    """Where an error may free the key, so may the crash behind a timeout or a dropped line."""
+    is_5xx = (reply.status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return reply.doubtful and (is_5xx or rules.guarantees.repeat is Repeat.LOOK_FIRST)
 
 
 def send_later(step: Step, reply: Reply) -> None:
@@ -107,16 +112,15 @@ def _acknowledged(step: Step, reply: Reply) -> None:
     found = reply.objects[0] if reply.objects else None
     operation.schedule.look_at = None
     clashes = bool(reply.verdict is Verdict.DUPLICATE and found and mismatch(operation, found))
-    # With no earlier doubt, the id is another payment's and ours was never created.
-    if is_strangers := clashes and not operation.may_exist:
-        operation.doubt.refusal_code = reply.cause
+    if clashes and not operation.may_exist:
+        operation.doubt.refusal_code = reply.cause  # the id is another's; ours was never created
+    is_created = reply.verdict is not Verdict.DUPLICATE and not reply.replayed
+    acknowledge(step, step.rules.key_id, found, is_created=is_created)
     # A duplicate's object is only compared; its status is looked up.
     if found and (reply.verdict is Verdict.ACKNOWLEDGED or clashes):
-        follow(step, [found], is_strangers=is_strangers)
+        follow(step, [found])
         if reply.replayed:
             look_now(step, owed=1)  # a replay shows the object as it first was
-    else:
-        acknowledge(step, step.rules.key_id, found)
     if reply.verdict is Verdict.ACCEPTED:
         restart_quiet_period(operation, step.now)  # queued at the gateway, perhaps not yet visible
     if operation.state is State.SENDING:

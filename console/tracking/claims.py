@@ -70,7 +70,7 @@ def _request(gateway: Gateway, row: OperationRow, call: PlannedCall) -> Request:
             return gateway.cancel(row.kind, gateway_id, key)
         case PlannedCall(by_gateway_id=True, gateway_id=str(gateway_id)):
             return gateway.fetch(row.kind, gateway_id)
-        case PlannedCall(purpose=Purpose.LOOKUP | Purpose.CONTROL | Purpose.PREDECESSOR):
+        case PlannedCall(key=None):
             return gateway.look_up(row.kind, call.external_id)
     raise RuntimeError(f"{row.id} was claimed for a {call.purpose} without what that needs")
 

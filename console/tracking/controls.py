@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from console.domain.states import ClosedBy, Kind, State
+from console.domain.states import Kind
 from console.lifecycle.inputs import Control, ControlQuery
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Transaction
@@ -34,15 +34,9 @@ def _query(tx: Transaction, gateway: str, kind: Kind, wanted: ControlQuery) -> l
         query = query.where(OperationRow.acknowledged_key_id == wanted.key_id)
     if wanted.needs_gateway_id:
         query = query.where(OperationRow.gateway_id.is_not(None))
-    # A duplicate, or one that has been in conflict, may be a stranger's and older than our send.
-    dated = query.where(
-        OperationRow.refusal_code.is_(None),
-        OperationRow.state != State.CONFLICT,
-        OperationRow.closed_by.is_distinct_from(ClosedBy.RECORD),
-    )
     for each in (
-        dated.where(sent_at > wanted.since).order_by(sent_at).limit(_CANDIDATES),
-        dated.where(sent_at <= wanted.since).order_by(sent_at.desc()).limit(1),
+        query.where(sent_at > wanted.since).order_by(sent_at).limit(_CANDIDATES),
+        query.where(sent_at <= wanted.since).order_by(sent_at.desc()).limit(1),
     ):
         if rows := tx.execute(each).all():
             return [Control(*row) for row in rows]

@@ -15,7 +15,7 @@ AT = "2026-03-02T08:56:0%s-03:00"
 def test_it_is_sent_only_when_a_person_retries_it_and_then_with_the_platforms_key(world, api):
     request = envelope(world, sent=sent(world))
     created = api.post(OPERATIONS, json=request)
-    world.pass_time(60)
+    world.pass_time(world.rules.lookup_lag_s)
     operation = world.get(created.json["id"])
     assert (created.status_code, operation.state, world.sends(operation)) == (201, "unknown", [])
 

@@ -305,6 +305,8 @@ class Model:
             after._replace(keys=world.keys) if is_freed else after,
             SERVER_ERROR,
         )
+        if is_freed:
+            yield 1, "reply lost, and the key freed", after._replace(keys=world.keys), SILENCE
         is_recorded = self.gateway.has_keys and not world.keys[link]
         refused = (
             world._replace(keys=_with(world.keys, link, (REFUSAL, 0))) if is_recorded else world
@@ -356,6 +358,9 @@ class Model:
         if call.purpose is Purpose.CONTROL:
             yield "", Answer(Verdict.LISTED, 200, shows_control=world.is_control_indexed)
             yield "fails", SILENCE
+            return
+        if call.purpose is Purpose.SUCCESSOR:  # the chain has two links
+            yield "", Answer(Verdict.LISTED, 200)
             return
         found = self._at(world, int(call.about_id))
         if call.by_gateway_id:

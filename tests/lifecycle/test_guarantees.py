@@ -45,10 +45,12 @@ def test_after_a_500_a_stalled_search_lets_nothing_out(world):
     assert (world.payments(operation), world.get(operation).state) == (1, "unknown")
 
 
-def test_after_silence_it_is_looked_up_and_sent_at_once(world):
+def test_on_a_quiet_account_it_goes_out_once_no_look_up_can_lag(world):
     operation = after_a_fault(world, faults.lost_request())
+    world.pass_time(world.rules.lookup_lag_s - 1)
+    assert world.payments(operation) == 0
     world.pass_time(3)
-    assert [each.purpose for each in world.attempts(operation)] == ["send", "lookup", "send"]
+    assert [each.purpose for each in world.attempts(operation)][-2:] == ["lookup", "send"]
     assert world.payments(operation) == 1
 
 
@@ -56,6 +58,7 @@ def test_retry_does_not_send_when_its_look_up_fails(world):
     world.sandbox.fail(faults.server_error(committed=True))
     operation = world.hand_over(paid=True)
     world.sandbox.fail(faults.server_error(), on="lookup", times=None)
+    world.clock.advance(world.rules.lookup_lag_s)
     world.act("retry", operation)
     world.pass_time(120)
     assert (world.payments(operation), world.get(operation).state) == (1, "unknown")
@@ -111,7 +114,7 @@ def test_there_a_send_that_never_left_is_still_repeated(world, stating):
 def test_where_absence_is_not_provable_people_record_the_outcome(
     world, stating, stated, fault, is_released
 ):
-    stating(**stated)
+    stating(repeat=Repeat.SAFE, **stated)
     world.paid()
     operation = after_a_fault(world, fault)
     world.act_and_approve("cancel", operation)

@@ -40,7 +40,7 @@ def test_a_token_that_lasts_a_day_does_not_end_resends(make_world):
     world.paid()
     operation = world.submit()
     world.sandbox.fail(faults.lost_request())
-    world.pass_time(10)
+    world.pass_time(world.rules.lookup_lag_s + 2)
     assert world.payments(operation) == 1
 
 

@@ -33,7 +33,7 @@ def main(words, jobs, simulator):
         finally:
             pool.shutdown(cancel_futures=True)
     click.echo(f"\nCaught {caught} of {len(chosen)}.")
-    # The simulator is not meant to reach every rule: it has no restore, for one.
+    # The simulator is not meant to reach every rule: it has no pages, for one.
     if caught < len(chosen) and not simulator:
         raise SystemExit(1)
 

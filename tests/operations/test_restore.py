@@ -303,3 +303,18 @@ def test_what_a_restore_forgot_is_not_watched_before_the_platform_can_hand_it_ov
         world.clock.advance(61)
         world.chore("sweep main withdrawal")
     assert world.rows(select(OperationRow.external_id)) == [forgotten.external_id]
+
+
+def test_a_reissue_is_not_sent_if_a_forgotten_reissue_of_it_was_paid(world, backups):
+    first = world.refused()
+    backups.take()
+    second = reissue_and_fund(world, first)
+    world.act_and_approve(Action.CANCEL, second)
+    third = reissue_and_fund(world, second)
+    world.work()
+    backups.restore()
+    resume(world)
+    again = reissue_and_fund(world, first)
+    outlast_the_waits(world)
+    assert [entry.external_id for entry in world.sandbox.ledger.entries] == [third.external_id]
+    assert world.get(again).cause == "reissued_since"

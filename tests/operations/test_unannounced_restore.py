@@ -238,6 +238,7 @@ def test_an_event_that_we_issued_and_lost_holds_once_and_no_other_id_does(
 
     for place in range(4, len(lost)):
         ask(lost[:place] + ("1" if lost[place] == "0" else "0") + lost[place + 1 :])
+        assert not holds(world)
     for made_up in ("evt_" + "f" * 32, lost + "0", lost.upper(), lost + "\n", "evt_" + "é" * 32):
         ask(made_up)
     assert not holds(world)

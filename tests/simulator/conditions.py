@@ -208,7 +208,15 @@ class Conditions:
         self._main_key_id = self._add_key()
         self._world.agenda.after(self._random.uniform(300, 900), self._configure)
 
+    @property
+    def is_account_settled(self):
+        gateways = [self._world.gateway, *(worker.gateway for worker in self._world.workers)]
+        return not any(gateway.rules.key_id in self._foreign_keys for gateway in gateways)
+
     def _switch_account(self):
+        if self._world.restores.copies:
+            self._world.during_storm(600, self._switch_account)
+            return
         key_id = self._add_key(account="other")
         self._foreign_keys.add(key_id)
         self._configure(key_id)

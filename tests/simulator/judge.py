@@ -98,7 +98,8 @@ class Judge:
             # A reissue that is made again after a restore may correct other fields.
             is_made_again = order.was_forgotten and order.body is None
             sent = (request.key, request.target, request.body)
-            _, first = self._first_sends.setdefault(name, (world.agenda.elapsed_s, sent))
+            at_s = world.agenda.elapsed_s + world.clock_ahead_s
+            _, first = self._first_sends.setdefault(name, (at_s, sent))
             is_same = sent == first or (is_made_again and sent[:2] == first[:2])
             ensure(is_same, "sent with a second key or body", call.external_id)
 

@@ -1,6 +1,9 @@
 """What goes wrong with single calls."""
 
+from dataclasses import replace
+
 from console.sandbox import faults
+from console.sandbox.messages import Wire
 from console.tracking.breaker import RUN_LENGTH
 
 _REFUSALS = ("insufficient_operation_balance", "velocity_exceeded", "player_blocked")
@@ -48,7 +51,9 @@ class Network:
             "refusal": lambda: faults.error(random.choice(_REFUSALS)),
             "cancel_refused": lambda: faults.error(random.choice(_CANCEL_REFUSALS)),
             "unreadable_deposit": lambda: faults.raw(200, '{"data": [{"id": '),
-            "key_freed": lambda: faults.server_error(committed=True),
+            "key_freed": lambda: replace(
+                faults.server_error(committed=True), wire=random.choice([Wire.WHOLE, Wire.DROP])
+            ),
             "outage": self._makers["5xx"],
             "key_reused": faults.key_reused,
             "replayed_nonce": lambda: faults.error("replayed_nonce"),

@@ -36,7 +36,7 @@ class Objects:
         if world.plan.hostile and world.unlucky(0.16):
             self._truth.odd.add(name)
             return self._odd_outcome(order, name)
-        if world.plan.hostile and order.kind == "deposit" and world.unlucky(0.15):
+        if world.plan.hostile and order.kind == "deposit" and world.unlucky(0.3):
             self.garbled.add(name)
             return Outcome("pending")
         paid, roll = PAID_STATUS[order.kind], random.random()

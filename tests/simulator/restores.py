@@ -9,7 +9,7 @@ from console.store.tables.operations import OperationRow
 class Restores:
     def __init__(self, world):
         self._world, self._random = world, world.random_for("restores")
-        self.count = 0
+        self.count = self.copies = 0
         self.is_platform_ready = True  # until then, finance does not resume
 
     def start(self):
@@ -22,7 +22,11 @@ class Restores:
 
     def _back_up(self):
         world = self._world
+        if not world.conditions.is_account_settled:
+            world.during_storm(600, self._back_up)
+            return
         world.say("database", "backed up")
+        self.copies += 1
         backup = (world.store.copy(), list(world.operators.team))
         world.operators.after_backup()
         longest_s = self._random.choice([600, 3600, 3600])
@@ -32,7 +36,7 @@ class Restores:
         world = self._world
         is_restart = (world.plan.seed // 2 + self.count) % 2 == 0
         world.platform.follow_feed()
-        self.count += 1
+        self.count, self.copies = self.count + 1, self.copies - 1
         self.is_platform_ready = False
         world.strike(f"restore_{'and_restart' if is_restart else 'under_workers'}", "database")
         world.store.put_back(copy, is_restart=is_restart)

@@ -39,6 +39,10 @@ class Worker:
     def close(self):
         self._life.close()
 
+    @property
+    def gateway(self):
+        return (self._process or self._world).gateway
+
     def restart(self):
         self.close()
         self._life = self._live()
