@@ -30,7 +30,6 @@ def test_after_a_restart_it_sends_the_same_key_and_bytes_newly_signed(world):
 @pytest.mark.usefixtures("both_profiles")
 def test_what_the_look_up_finds_is_not_sent(world):
     operation = world.hand_over(paid=True)
-    world.clock.advance(world.rules.lookup_lag_s)
     world.act("retry", operation)
     world.work()
     assert (world.get(operation).state, len(world.sends(operation))) == ("succeeded", 1)
@@ -40,6 +39,7 @@ def test_what_the_look_up_finds_is_not_sent(world):
 def test_where_the_look_up_misses_a_payment_the_key_prevents_a_second(world):
     world.sandbox.settings.lookup_filter = "empty"
     operation = world.hand_over(paid=True)
+    world.clock.advance(world.rules.lookup_lag_s)
     world.act("retry", operation)
     world.work()
     assert (world.get(operation).state, len(world.sends(operation))) == ("succeeded", 2)

@@ -40,9 +40,14 @@ def _judge_open(world, reading, operation, about):
     is_due = operation.urgency != Urgency.WHEN_OVERDUE or operation.deadline <= reading.now
     ensure(operation.urgency is not None and is_due, "open, but not in the queue", about)
     is_stalled = operation.state is State.SENDING and not operation.cancel.is_open
-    ensure(not is_stalled, "still waiting to be sent", about)
-    ensure(_has_way_out(world, reading, operation), "in the queue with nothing allowed", about)
     order = world.platform.by_id[operation.id]
+    # A reissue cannot leave while its predecessor stays unreadable. It must be using up its tries.
+    is_blocked = any(
+        link.name in world.objects.garbled for link in order.chain if link is not order
+    )
+    is_trying = is_blocked and 0 < operation.precheck_failures < world.gateway.rules.max_attempts
+    ensure(not is_stalled or is_trying, "still waiting to be sent", about)
+    ensure(_has_way_out(world, reading, operation), "in the queue with nothing allowed", about)
     if operation.state is State.PENDING and order.name in world.objects.garbled:
         ensure(operation.cause, "unreadable, and queued without its cause", about)
     if operation.cancel is CancelState.TOO_LATE:

@@ -33,7 +33,7 @@ class Objects:
             world.is_sweep_wanted = True
             settle_after_s = random.choice([None, None, random.uniform(600, LONGEST_REVIEW_S)])
             return replace(_UNDECIDED, settle_after_s=settle_after_s)
-        if world.plan.hostile and world.unlucky(0.16):
+        if world.plan.hostile and world.unlucky(0.3 if order.kind == "deposit" else 0.16):
             self._truth.odd.add(name)
             return self._odd_outcome(order, name)
         if world.plan.hostile and order.kind == "deposit" and world.unlucky(0.3):
