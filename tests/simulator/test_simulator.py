@@ -10,7 +10,7 @@ from tests.simulator.__main__ import main
 from tests.simulator.tally import Tally
 from tests.simulator.world import simulate
 
-SEEDS = (*range(6), 8, 9)  # each weather on each profile, and fog once more
+SEEDS = (*range(6), 8, 9, 14, 15)  # each weather on each profile, and more fog
 OPERATIONS = 80
 
 FAULTS = """
