@@ -67,6 +67,10 @@
   on("keydown", (event) => {
     const { key, target } = event;
     if (key === "Enter" && event.repeat && !target.matches("textarea")) return event.preventDefault();
+    if (key === "Enter" && target.id === "search" && !event.shiftKey && !event.isComposing) {
+      event.preventDefault();
+      return target.form.requestSubmit();
+    }
     if (key === "Escape") {
       for (const menu of all(".menu[open]")) {
         menu.open = false;

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from stdnum.br import cpf
+
 from console.domain.identity import squeeze, whole_document
 from console.domain.personal_data import has_lost_zeros, known_spans, pattern_spans
 
@@ -20,6 +22,7 @@ _AMOUNT_NAME = re.compile(r"(?:amount|balance|limit)(?:\.value|_minor)?$", re.I)
 _NAMED_IN_TEXT = re.compile(rf'{_NAMES}\\{{0,7}}" ?: ?\\{{0,7}}"([^"\\]{{1,254}})', re.I)
 # Escapes of the characters that personal data is written in: JSON's and a URL's.
 _ESCAPE = re.compile(r"\\{1,8}u00(2[0bdef]|3\d|40)|%(2[0bf]|40)|\\{1,8}(?=/)", re.I)
+_MOBILE = re.compile(r"[1-9]{2}[ -]?9 ?\d{4}[ -]?\d{4}")
 _WORDS = re.compile(r"[^\W\d]{2} [^\W\d]{2}")
 
 
@@ -30,6 +33,7 @@ def mask_value(text: str) -> str:
         return f"{local[:1] if len(local) > 2 else ''}***@{domain[:1]}***"
     plain = squeeze(text).upper()
     is_phone = "+" in text or "(" in text
+    is_phone |= bool(_MOBILE.fullmatch(text.strip())) and not cpf.is_valid(plain)
     if not is_phone and has_lost_zeros(plain):
         plain = whole_document(plain)
     if plain.isdigit() and (is_phone or len(plain) in (12, 13)):

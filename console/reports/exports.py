@@ -27,7 +27,7 @@ _COLUMNS: tuple[Any, ...] = (
         OperationRow.trace_id,
     ),
     *(OperationRow.created_at, OperationRow.changed_at, OperationRow.successor_id),
-    *(OperationRow.paid_minor, OperationRow.returned_minor),
+    *(OperationRow.paid_minor, OperationRow.returned_minor, OperationRow.shown),
     *(OperationRow.customer_name, OperationRow.customer_ref),
     *(OperationRow.customer_document, OperationRow.destination),
 )

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from console.domain.clock import after
+from console.domain.history import Purpose
 from console.domain.replies import GatewayObject
 from console.domain.states import GIVEN_BACK, State
 from console.domain.text import InvalidInput
 from console.gateway import Gateway
 from console.lifecycle.actions import Situation
 from console.reports.mask import Mask
+from console.reports.outlook import may_have_lost_reissue
 from console.runtime import Runtime
+from console.store.later_withdrawals import later_withdrawals
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.control import Breaker, GatewayHealth, HoldReason
+from console.store.tables.history import Attempt
 from console.store.tables.operations import OperationRow
 from console.store.tables.people import Person
 from console.store.terms import customer_keys
@@ -65,6 +69,10 @@ class Standing:
     asked_action: str | None = None  # of the request that waits for approval
     reissue: "Standing | None" = None  # the later link that tells what became of the payment
     key_is_forbidden: bool = False  # the gateway does not let our key send its kind
+    is_paid_twice: bool = False  # more than one link of its reissue chain was paid
+    may_have_lost_reissue: bool = False  # to a restore
+    has_asked_again: bool = False  # the customer, since this one, which could be reissued
+    look_up_stopped_send: bool = False  # the look-up before a retry failed
 
     @property
     def replaced_by(self) -> "Standing | None":
@@ -110,22 +118,38 @@ def standing_of(reading: Reading, runtime: Runtime, operation: OperationRow) -> 
     breaker = may_be_sent and reading.connection().scalar(_BREAKER, {"gateway": operation.gateway})
     request_id = operation.open_approval_id
     asked = select(ApprovalRequest.action).where(ApprovalRequest.id == request_id)
+    chain = _chain(reading, operation)
+    could_be_reissued = operation.state in GIVEN_BACK and not operation.successor_id
     return Standing(
         operation,
         situation_at(reading, runtime, operation.gateway),
         frozenset(hold.reason for hold in holds),
         breaker is Breaker.OPEN,
         reading.scalar(asked) if request_id else None,
-        _reissue(reading, runtime, operation),
+        _reissue(reading, runtime, operation, chain),
         may_be_sent and holds_sends(reading, operation.gateway, operation.kind),
+        sum(link.state is State.SUCCEEDED for link in chain) > 1,
+        may_have_lost_reissue(reading, operation),
+        could_be_reissued and bool(later_withdrawals(reading, operation)),
+        _look_up_stopped_send(reading, operation),
     )
 
 
-def _reissue(reading: Reading, runtime: Runtime, operation: OperationRow) -> Standing | None:
+def _look_up_stopped_send(reading: Reading, operation: OperationRow) -> bool:
+    """The send is still owed its look-up, and stopped for the cause of a look-up since the last."""
+    if not (operation.state is State.UNKNOWN and operation.look_before_send and operation.cause):
+        return False
+    latest = select(func.max(Attempt.number)).where(Attempt.operation_id == operation.id)
+    failed = reading.scalar(latest.where(Attempt.cause == operation.cause))
+    return (failed or 0) > (reading.scalar(latest.where(Attempt.purpose == Purpose.SEND)) or 0)
+
+
+def _reissue(
+    reading: Reading, runtime: Runtime, operation: OperationRow, chain: list[Relative]
+) -> Standing | None:
     """The newest, unless one before it has turned out to be paid, or may have."""
     if not operation.successor_id:
         return None
-    chain = _chain(reading, operation)
     later = chain[[link.id for link in chain].index(operation.successor_id) :]
     by_state = {link.state: link for link in later}
     telling = by_state.get(State.CONFLICT) or by_state.get(State.SUCCEEDED) or later[-1]

@@ -5,18 +5,28 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from sqlalchemy import select
+
 from console.domain.rules import UNCONFIGURED, Repeat, Rules
-from console.domain.states import Kind
+from console.domain.states import GIVEN_BACK, Kind, Origin
 from console.lifecycle.absence import is_provable, quiet_at
 from console.lifecycle.operation import Operation
 from console.lifecycle.schedule import can_look_up
 from console.runtime import Runtime
 from console.store.operation_rows import operation_of
+from console.store.tables.audit import AuditEntry
 from console.store.tables.control import Breaker, GatewayHealth
 from console.store.tables.operations import OperationRow
 from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering
 from console.tracking.rejections import holds_sends
+
+_LAST_RESTORE = (
+    select(AuditEntry.at)
+    .where(AuditEntry.action == "restore")
+    .order_by(AuditEntry.sequence.desc())
+    .limit(1)
+)
 
 
 class Whereabouts(StrEnum):
@@ -33,6 +43,7 @@ class Outlook:
     can_look_up: bool
     repeat_is_safe: bool
     needs_evidence: bool
+    may_have_lost_reissue: bool
     # Each only while it lies ahead.
     quiet_at: datetime | None
     not_before: datetime | None
@@ -47,6 +58,7 @@ def outlook_of(reading: Reading, runtime: Runtime, row: OperationRow) -> Outlook
         can_look_up(operation, rules),
         rules.guarantees.repeat is Repeat.SAFE,
         needs_evidence(operation, rules),
+        may_have_lost_reissue(reading, row),
         _if_ahead(reading, quiet_at(operation, rules)),
         _if_ahead(reading, row.not_before),
     )
@@ -58,6 +70,13 @@ def needs_evidence(operation: Operation, rules: Rules) -> bool:
         return not can_look_up(operation, rules)
     is_unseen = operation.is_in_doubt and not operation.seen.acknowledged_at
     return is_unseen and not is_provable(operation, rules)
+
+
+def may_have_lost_reissue(reading: Reading, row: OperationRow) -> bool:
+    if row.state not in GIVEN_BACK or row.successor_id or row.origin is Origin.WATCHED:
+        return False
+    restored_at = reading.scalar(_LAST_RESTORE)
+    return restored_at is not None and row.created_at <= restored_at
 
 
 def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:

@@ -10,6 +10,7 @@ from sqlalchemy import Row, bindparam, select
 from console.domain.identity import document_spellings
 from console.domain.masking import mask_text, mask_value
 from console.domain.mentions import Mention, Weight, mentions_in
+from console.domain.personal_data import UUID
 from console.domain.search_terms import normalize
 from console.domain.text import N_, InvalidInput
 from console.reports.mask import Mask
@@ -25,6 +26,8 @@ MAX_OF_CUSTOMER = 200
 
 _RANDOM_TRACE_ID_CHARS = 16
 _OWN_ID = re.compile(r"op_[0-9a-f]{32}")
+# With a UUID, it has its weight already: it may be only a part of a longer word.
+_PREFIXED_ID = re.compile(rf"(?:wdr|dep)_(?!{UUID})[\w-]{{5,}}")
 _DOCUMENT_SIZED = re.compile(r"\d{11}|\d{14}")
 _DIGITS = re.compile(r"\d+")
 
@@ -84,7 +87,7 @@ class Found:
 def search(reading: Reading, pasted: str) -> Found:
     if len(pasted) > MAX_PASTED_CHARS:
         raise InvalidInput("q", N_("Use at most %(most)s characters."), most=MAX_PASTED_CHARS)
-    mentions = mentions_in(pasted)
+    mentions = list(map(_weighed, mentions_in(pasted)))
     terms = _terms_of(mentions)
     meant = {each.term for each in mentions if each.weight > Weight.CHANCE}
     hits = _id_hits(reading, terms)
@@ -94,10 +97,11 @@ def search(reading: Reading, pasted: str) -> Found:
     explained = _places(each for each in mentions if each.term in exact_terms)
     left = [each for each in mentions if explained.isdisjoint(range(each.start, each.end))]
     unexplained = {each.term for each in left}
-    if exact:  # beside an id, a match by chance is noise
+    if exact:  # beside an id, a customer or a figure that matches by chance is noise
         unexplained &= meant | _like(exact_terms, left)
         # The first half of a wrapped id may be another operation's whole id.
         wanted = exact_terms | unexplained | {each.term for each in mentions if each.is_rejoined}
+        wanted |= {each.term for each in left if not (each.is_labelled and each.term.isdigit())}
         hits = [hit for hit in hits if hit.term in wanted]
     personal, matched = _personal_hits(
         reading, [term for term in terms if term in unexplained], {h.operation_id for h in exact}
@@ -124,6 +128,11 @@ def lines_of(reading: Reading, found: Found) -> list[tuple[Line, list[Match]]]:
             matches[hit.operation_id].append(match)
     lines = {line.id: line for line in read_lines(reading, LINES.where(is_found))}
     return [(lines[operation_id], its_matches) for operation_id, its_matches in matches.items()]
+
+
+def _weighed(mention: Mention) -> Mention:
+    is_id = _PREFIXED_ID.fullmatch(mention.text) and not mention.is_rejoined
+    return mention._replace(weight=Weight.ASKED) if is_id else mention
 
 
 def _is_trace_id(hit: Hit) -> bool:

@@ -141,6 +141,8 @@ def copyable(value: str | None, shown: str | None = None) -> Markup:
     """An id in monospace, with a button that copies all of it."""
     if not value:
         return Markup(_ABSENT)
+    if "***" in value:  # masked: a copy would find nothing, wherever it was pasted
+        return Markup('<span class="id"><code>{}</code></span>').format(shown or value)
     return Markup(
         f'<span class="id"><code>{escape(shown or value)}</code><button type="button" class="copy" '
         f'data-copy="{escape(value)}" aria-label="{escape(_word(_COPY))}"></button></span>'

@@ -11,6 +11,7 @@ from jinja2 import Environment
 from jinja2_fragments.flask import render_block
 
 from console.domain.masking import mask_text
+from console.reports import other_payments
 from console.web.explanations import amounts, cause_label
 from console.web.formatting import at_render_time
 
@@ -21,7 +22,9 @@ def init_rendering(app: Flask) -> None:
     Htmx(app)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters["masked"] = mask_text
-    app.jinja_env.globals.update(asset=asset, ui=_Macros(app.jinja_env), amounts=amounts)
+    app.jinja_env.globals.update(
+        asset=asset, ui=_Macros(app.jinja_env), amounts=amounts, other_payments=other_payments
+    )
     app.jinja_env.filters["cause_label"] = at_render_time(cause_label)
 
 

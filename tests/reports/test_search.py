@@ -240,3 +240,14 @@ def test_a_trace_id_is_one_index_look_up_and_a_document_two(world):
             find(world, text)
         assert len(made) == count
         assert all("SEARCH terms USING PRIMARY KEY" in plan_of(world, one) for one in made)
+
+
+@pytest.mark.parametrize("between", ["\n", " "])
+def test_an_id_of_words_is_found_or_missed_beside_another(world, between):
+    paid = world.paid()
+    for external_id in ("wdr_sent_by_another_system", "refund-by-hand"):
+        other = world.paid(external_id=external_id)
+        found = find(world, paid.external_id + between + external_id)
+        assert ({hit.operation_id for hit in found.hits}, found.only) == ({paid.id, other.id}, None)
+    for absent in ("wdr_sent_by_nobody", "wdr_123456789"):
+        assert find(world, paid.external_id + between + absent).missing == [absent]

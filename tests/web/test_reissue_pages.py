@@ -59,7 +59,8 @@ def test_a_cancelled_reissue_leaves_the_money_in_the_balance(world):
     world.work()
     told = "Your withdrawal was cancelled. The amount is due back in your balance"
     expect(world, original, "The reissue was cancelled", "“Cancelled”", "Nothing to", told, NEWEST)
-    assert "give the reserve back" in answers(world, original)["where"]
+    told = "For this earlier operation, the platform was told to give the reserve back."
+    assert told in answers(world, original)["where"]
 
 
 def test_a_reissue_in_doubt_is_not_told_as_unpaid(world):

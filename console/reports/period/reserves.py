@@ -10,12 +10,14 @@ from sqlalchemy import ColumnElement, func, select, text, union
 from console.domain.movements import Movement, Reason, Told, movements
 from console.domain.reserves import Reserve
 from console.domain.states import Action, Kind
+from console.reports.other_payments import unbooked_minor
 from console.store.tables.approvals import ApprovalRequest
 from console.store.tables.history import Event
 from console.store.tables.operations import REVISITED, OperationRow
 from console.store.transaction import Reading
 
 _AS_ASKED = (Reason.CAPTURED, Reason.RELEASED, Reason.CREDITED)
+_PAID_EVENTS = ("operation.succeeded", "operation.returned")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,8 @@ class Reserves:
     held_at_end: Total = Total()
     # Returns, corrections, and payments of another amount.
     beside: dict[tuple[Kind, Reason], Total] = field(default_factory=dict)
+    # Twins of a payment that was recorded alone, as they stand now.
+    unbooked: dict[Kind, Total] = field(default_factory=dict)
 
     def add(self, kind: Kind, moved: Movement) -> None:
         line = kind, moved.reason
@@ -110,7 +114,10 @@ def _add_movements(
         select(OperationRow.id).where(text(REVISITED)).correlate(None),
         select(ApprovalRequest.subject_id).where(recorded),
     )
-    about = (OperationRow.id, OperationRow.currency, OperationRow.kind, OperationRow.amount_minor)
+    about = (
+        *(OperationRow.id, OperationRow.currency, OperationRow.kind, OperationRow.amount_minor),
+        *(OperationRow.shown, OperationRow.paid_minor),
+    )
     query = (
         select(*about, *(getattr(Event, name) for name in Told._fields))
         .join(OperationRow, OperationRow.id == Event.operation_id)
@@ -118,7 +125,13 @@ def _add_movements(
         .order_by(Event.operation_id, Event.sequence)
     )
     for key, rows in groupby(reading.execute(query), key=lambda row: row[: len(about)]):
-        _id, currency, kind, asked_minor = key
-        for moved in movements(kind, asked_minor, [Told(*row[len(about) :]) for row in rows]):
+        _id, currency, kind, asked_minor, shown, paid_minor = key
+        events = [Told(*row[len(about) :]) for row in rows]
+        if more := unbooked_minor(shown, paid_minor):
+            paid_at = (each.created_at for each in events if each.type in _PAID_EVENTS)
+            if start <= max(paid_at, default=end) < end:
+                unbooked = found[currency].unbooked
+                unbooked[kind] = unbooked.get(kind, Total()) + Total(1, more)
+        for moved in movements(kind, asked_minor, events):
             if start <= moved.at < end and moved.reason not in _AS_ASKED:
                 found[currency].add(kind, moved)

@@ -3,6 +3,7 @@
 from console.domain.movements import Movement, Reason
 from console.domain.states import MOVED, Kind, State
 from console.domain.text import N_, Message
+from console.reports.other_payments import unbooked_minor
 from console.store.tables.operations import OperationRow
 from console.web.formatting import Amount
 
@@ -76,9 +77,11 @@ def with_amounts(template: str, currency: str, **minor: int) -> Message:
     return Message(template, {name: Amount(each, currency) for name, each in minor.items()})
 
 
-def paid_of_asked(paid_minor: int, asked_minor: int, currency: str) -> Message:
+def paid_of_asked(paid_minor: int, asked_minor: int, currency: str, returned_minor: int) -> Message:
     template = N_("Paid %(paid)s of %(asked)s")
-    if paid_minor > asked_minor:
+    if returned_minor == paid_minor > 0:
+        template = N_("Returned: all %(paid)s paid, of %(asked)s asked")
+    elif paid_minor > asked_minor:
         template = N_("Paid %(paid)s instead of %(asked)s")
     return with_amounts(template, currency, paid=paid_minor, asked=asked_minor)
 
@@ -87,7 +90,18 @@ def other_amount_paid(operation: OperationRow) -> Message | None:
     paid, asked = operation.paid_minor, operation.amount_minor
     if operation.state not in MOVED or paid is None or paid == asked:
         return None
-    return paid_of_asked(paid, asked, operation.currency)
+    return paid_of_asked(paid, asked, operation.currency, operation.returned_minor)
+
+
+def unbooked(operation: OperationRow, paid_minor: int | None) -> Message | None:
+    if not (more := unbooked_minor(operation.shown, paid_minor)):
+        return None
+    said = N_("The gateway paid another %(amount)s under this external_id, charged to nobody.")
+    if operation.kind is Kind.DEPOSIT:
+        said = N_(
+            "The gateway received another %(amount)s under this external_id, credited to nobody."
+        )
+    return with_amounts(said, operation.currency, amount=more)
 
 
 def part_returned(operation: OperationRow) -> int:

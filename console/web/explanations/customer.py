@@ -8,7 +8,7 @@ from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
 from console.web.explanations.amounts import other_amount_paid, part_returned, with_amounts
 from console.web.explanations.answer import Sentence
-from console.web.explanations.money import is_held_by_restore, is_settled
+from console.web.explanations.money import is_held_back, is_settled
 from console.web.formatting import reading_in, translate
 from console.web.language import current_language
 
@@ -62,7 +62,9 @@ def for_customer(standing: Standing) -> list[Sentence]:
     """Sentences, not yet translated."""
     operation, reissue = standing.operation, standing.replaced_by
     sentences: tuple[Sentence | None, ...]
-    if reissue is None:
+    if (reissue or standing).may_have_lost_reissue:
+        sentences = (_CONFIRMING[operation.kind is Kind.DEPOSIT],)
+    elif reissue is None:
         sentences = (*_news(operation), _about_balance(operation), _reason(standing))
     elif is_settled(reissue.operation):
         # Where the reissue never had a reserve, the balance is as this one left it.
@@ -86,7 +88,7 @@ def in_each_language(sentences: list[Sentence]) -> dict[str, str]:
 
 def _news(operation: OperationRow) -> tuple[Sentence, Sentence | None]:
     is_deposit, currency = operation.kind is Kind.DEPOSIT, operation.currency
-    if is_held_by_restore(operation):
+    if is_held_back(operation):
         return _CONFIRMING[is_deposit], _about_cancel(operation)
     news: Sentence = _BY_STATE[operation.state][is_deposit]
     if operation.state is State.SUCCEEDED and other_amount_paid(operation):

@@ -48,6 +48,7 @@ PURPOSES = {
     Purpose.LOOKUP: N_("Look-up"),
     Purpose.CONTROL: N_("Control look-up"),
     Purpose.PREDECESSOR: N_("Look-up of the earlier operation"),
+    Purpose.SUCCESSOR: N_("Look-up of a later reissue"),
 }
 # Each with its tone.
 VERDICTS = {

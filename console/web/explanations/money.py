@@ -1,13 +1,22 @@
 """Where is the money?"""
 
+from datetime import datetime
+
+from console.domain.clock import after
 from console.domain.reserves import Reserve
+from console.domain.rules import Repeat
 from console.domain.states import CLOSED, GIVEN_BACK, UNPAID, ClosedBy, Kind, Origin, State, Task
 from console.domain.text import N_, Message
 from console.lifecycle.schedule import LOST_SIGHT_AFTER
 from console.reports.operation import Standing
 from console.store.operation_rows import operation_of
 from console.store.tables.operations import OperationRow
-from console.web.explanations.amounts import other_amount_paid, part_returned, with_amounts
+from console.web.explanations.amounts import (
+    other_amount_paid,
+    part_returned,
+    unbooked,
+    with_amounts,
+)
 from console.web.explanations.answer import Answer, Sentence
 from console.web.labels import STATE_LABELS
 
@@ -25,12 +34,18 @@ _RESERVES = {
     Reserve.RELEASED: N_("The platform was told to give the reserve back to the customer."),
     Reserve.REFUNDED: N_("The platform was told to credit the customer again."),
 }
-_HELD_BY_RESTORE: dict[State | None, str] = {
+_HELD_BACK: dict[State | None, str] = {
     State.RETURNED: N_("The gateway says it came back"),
     State.SUCCEEDED: N_("The gateway says a part came back"),
 }
 _CORRECTED = N_("An earlier outcome was reversed, so the platform was sent a ledger correction.")
 _REPLACED = N_("This earlier operation moved no money in the end.")
+_PAID_TWICE = N_(
+    "It was paid more than once: the reissue chain has another payment that succeeded."
+)
+_LOST_REISSUE = N_(
+    "The database has been restored since, and may have forgotten a reissue that was paid."
+)
 _REISSUE_UNPAID = N_("The reissue ended unpaid")
 # Each pair is for a withdrawal, then for a deposit.
 _REISSUE_OUTCOMES = {
@@ -51,8 +66,8 @@ _REISSUE_OUTCOMES = {
 def where_is_the_money(standing: Standing) -> Answer:
     operation = standing.operation
     if standing.replaced_by:
-        return _with_the_reissue(operation, standing.replaced_by.operation)
-    return _at_the_gateway(operation).also(
+        return _with_the_reissue(operation, standing.replaced_by)
+    return _at_the_gateway(standing).also(
         _at_the_platform(operation),
         _CORRECTED if operation.corrected else None,
         about_reissue(standing),
@@ -66,38 +81,87 @@ def about_reissue(standing: Standing) -> Message | None:
     return Message(N_("It was reissued, and the reissue is now “%(state)s”."), {"state": state})
 
 
+def about_lost_reissue(standing: Standing) -> str | None:
+    return _LOST_REISSUE if (standing.replaced_by or standing).may_have_lost_reissue else None
+
+
+def about_overpayment(standing: Standing) -> list[Sentence]:
+    twins = unbooked(standing.operation, standing.operation.paid_minor)
+    return list(filter(None, (twins, _PAID_TWICE if standing.is_paid_twice else None)))
+
+
+def second_attempt_shows_by(standing: Standing) -> datetime | None:
+    """While the release of a hand-over waits, in case the platform's other attempt was paid."""
+    operation, rules = standing.operation, standing.situation.rules
+    last = operation_of(operation).doubt.server_error_at
+    is_open_hand_over = operation.origin is Origin.HANDED_OVER and operation.state not in CLOSED
+    if not (is_open_hand_over and last and rules) or rules.guarantees.repeat is Repeat.SAFE:
+        return None
+    until = after(last, rules.lookup_lag_s)
+    return until if standing.situation.now < until else None
+
+
+def why_held_back(standing: Standing) -> str:
+    if standing.situation.restored:
+        return N_("After a restore, that takes effect once finance resumes.")
+    if second_attempt_shows_by(standing):
+        return N_(
+            "A second attempt may have been paid and not show yet, so nothing is "
+            "given back until it would."
+        )
+    return N_("That takes effect once a look-up confirms it.")
+
+
 def is_settled(operation: OperationRow) -> bool:
-    return operation.state in CLOSED and not is_held_by_restore(operation)
+    return operation.state in CLOSED and not is_held_back(operation)
 
 
-def _with_the_reissue(operation: OperationRow, reissue: OperationRow) -> Answer:
-    answer = _at_the_gateway(reissue)
+def _with_the_reissue(operation: OperationRow, its_standing: Standing) -> Answer:
+    answer, reissue = _at_the_gateway(its_standing), its_standing.operation
     lead: Sentence
-    if isinstance(answer.lead, str) and is_settled(reissue):
+    if (
+        isinstance(answer.lead, str)
+        and is_settled(reissue)
+        and not its_standing.may_have_lost_reissue
+    ):
         lead = _REISSUE_OUTCOMES[reissue.state][reissue.kind is Kind.DEPOSIT]
     else:
         its_lead = Message(answer.lead) if isinstance(answer.lead, str) else answer.lead
         lead = Message(N_("Its reissue: %(answer)s"), {"answer": its_lead})
     was_never_reserved = reissue.kind is Kind.WITHDRAWAL and reissue.reserve is Reserve.NONE
     return Answer(lead, answer.details).also(
-        _at_the_platform(operation if was_never_reserved else reissue),
+        _of_the_earlier(operation) if was_never_reserved else _at_the_platform(reissue),
         _CORRECTED if operation.corrected or reissue.corrected else None,
         _REPLACED,
     )
 
 
-def _at_the_gateway(operation: OperationRow) -> Answer:
-    state = operation.state
+def _of_the_earlier(operation: OperationRow) -> str:
+    if operation.reserve in (Reserve.RELEASED, Reserve.REFUNDED):
+        return N_(
+            "The reissue holds no reserve. For this earlier operation, the platform "
+            "was told to give the reserve back."
+        )
+    return N_("The reissue holds no reserve.")
+
+
+def _at_the_gateway(standing: Standing) -> Answer:
+    operation, state = standing.operation, standing.operation.state
     if state is State.CONFLICT:
         return Answer(N_("Not certain: the records disagree")).also(
             N_("Treat it as neither paid nor unpaid until the outcome is recorded.")
         )
-    if is_held_by_restore(operation):
-        lead = _HELD_BY_RESTORE.get(operation.gateway_state, N_("The gateway says not paid"))
-        return Answer(lead).also(N_("After a restore, that takes effect once finance resumes."))
+    if is_held_back(operation):
+        lead = _HELD_BACK.get(operation.gateway_state, N_("The gateway says not paid"))
+        return Answer(lead).also(why_held_back(standing))
     if state in CLOSED:
-        return _outcome(operation).also(
-            _GROUNDS[operation.closed_by] if operation.closed_by else None
+        outcome = _outcome(operation)
+        if standing.may_have_lost_reissue and state in UNPAID:
+            outcome = Answer(N_("This one was not paid, but a reissue may have been"))
+        return outcome.also(
+            _GROUNDS[operation.closed_by] if operation.closed_by else None,
+            *about_overpayment(standing),
+            about_lost_reissue(standing),
         )
     if is_out_of_sight(operation):
         return Answer(N_("We do not know yet")).also(
@@ -124,8 +188,8 @@ def _at_the_gateway(operation: OperationRow) -> Answer:
     return Answer(N_("Not paid so far")).also(N_("The gateway has accepted nothing for it."))
 
 
-def is_held_by_restore(operation: OperationRow) -> bool:
-    """The gateway has given money back, and our record has not been allowed to follow."""
+def is_held_back(operation: OperationRow) -> bool:
+    """The gateway has given money back, and our record has not yet been allowed to follow."""
     if operation.state is State.SUCCEEDED:
         unbooked = (each for each in operation.shown if not each.is_settled)
         return operation.gateway_state is State.RETURNED or any(

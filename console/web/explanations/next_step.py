@@ -11,7 +11,7 @@ from console.reports.outlook import needs_evidence
 from console.store.operation_rows import operation_of
 from console.web.explanations import remedy_for
 from console.web.explanations.answer import Sentence, Step, step
-from console.web.explanations.money import is_held_by_restore, is_out_of_sight
+from console.web.explanations.money import is_held_back, is_out_of_sight, second_attempt_shows_by
 from console.web.explanations.next_step_closed import step_when_closed
 from console.web.explanations.why import why_held
 
@@ -49,13 +49,19 @@ def next_step(standing: Standing) -> Step:
         return step(
             N_("Wait a moment"), N_("An approved outcome is being checked against the gateway.")
         )
-    is_settled = operation.state in CLOSED and not is_held_by_restore(operation)
+    is_settled = operation.state in CLOSED and not is_held_back(operation)
     if is_settled:
         return step_when_closed(standing, rules)
     if standing.situation.restored:
         return step(
             N_("Wait for finance to resume"),
             N_("After a restore, nothing is sent or given back until they do."),
+        )
+    if is_held_back(operation):
+        return step(
+            N_("Nothing yet"),
+            N_("The console keeps looking it up, and follows what the gateway says."),
+            until=second_attempt_shows_by(standing),
         )
     return _open(standing, rules)
 
@@ -163,6 +169,8 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
     if standing.is_observed:
         return step(N_("Keep watching"), why_held(standing), action=Action.CHECK)
+    if operation.cause == Cause.REISSUED_SINCE:
+        return step(N_("Cancel it"), remedy_for(operation.cause), action=Action.CANCEL)
     if refusal := refusal_by_state(
         Action.RETRY, operation_of(operation), rules, standing.situation.now
     ):
@@ -180,6 +188,9 @@ def _unknown(standing: Standing, rules: Rules) -> Step:
     return step(
         N_("Fix the cause, then retry") if remedy else N_("Retry with the same key"),
         remedy,
+        N_("A retry goes out only once the gateway answers look-ups again.")
+        if standing.look_up_stopped_send
+        else None,
         _why_retry_is_safe(standing, rules),
         why_held(standing),
         action=Action.RETRY,

@@ -6,14 +6,17 @@ from console.domain.states import Action, State
 from console.domain.text import N_
 from console.lifecycle.actions import refusal_by_state
 from console.reports.operation import Standing
+from console.reports.other_payments import is_same_customers
 from console.store.operation_rows import operation_of
 from console.web.explanations import remedy_for
 from console.web.explanations.answer import Answer, Step, step
-from console.web.explanations.money import is_settled
+from console.web.explanations.money import about_lost_reissue, about_overpayment, is_settled
 
 
 def step_when_closed(standing: Standing, rules: Rules) -> Step:
     operation = standing.operation
+    if overpaid := about_overpayment(standing):
+        return step(N_("Have finance check the balance"), *overpaid)
     is_overdrawn = -operation.net_minor > operation.amount_minor
     if operation.corrected or (is_overdrawn and operation.reserve is Reserve.CAPTURED):
         return step(
@@ -31,10 +34,35 @@ def step_when_closed(standing: Standing, rules: Rules) -> Step:
         receipt = N_("If the customer cannot see it, their bank can trace the end_to_end_id.")
         return step(N_("Nothing to do"), receipt if operation.end_to_end_id else None)
     remedy = remedy_for(operation.cause)
-    if refusal := refusal_by_state(
+    refusal = refusal_by_state(
         Action.REISSUE, operation_of(operation), rules, standing.situation.now
-    ):
+    )
+    asked_again = N_("The customer has asked for another withdrawal since.")
+    if standing.may_have_lost_reissue:
+        return step(
+            N_("Ask the platform whether it was reissued"),
+            about_lost_reissue(standing),
+            refusal.message
+            if refusal
+            else N_(
+                "A reissue from here takes the same external_id as that one, so it "
+                "is not a second payment."
+            ),
+            asked_again if standing.has_asked_again else None,
+        )
+    if refusal:
         return step(N_("Tell the customer"), refusal.message, remedy)
+    if standing.has_asked_again:
+        return step(
+            N_("Look at their newer withdrawal"),
+            asked_again,
+            N_("A reissue would not replace it. Make sure that they still want this one too."),
+        )
+    if any(each.is_live and is_same_customers(each) for each in operation.shown):
+        return step(
+            N_("Check their other payment first"),
+            N_("The gateway shows another payment to this same customer, under this external_id."),
+        )
     if operation.state is State.CANCELLED:
         return step(N_("Nothing to do"), N_("If the customer wants it after all, reissue it."))
     return step(

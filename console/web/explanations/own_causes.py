@@ -122,6 +122,16 @@ OWN_CAUSES: dict[str, Explanation] = {
         N_("The console could not rule out that the operation it reissues is live at the gateway."),
         N_("Open the earlier operation in the reissue chain, and settle that one first."),
     ),
+    Cause.REISSUED_SINCE: Explanation(
+        N_("A later reissue is live"),
+        N_(
+            "It was not sent: the gateway has a later reissue of the same payment, "
+            "which a restore forgot."
+        ),
+        N_(
+            "Cancel this one, then reissue it. That finds the later payment, and pays nothing more."
+        ),
+    ),
     Cause.RESTORED: Explanation(
         N_("Restored from a backup"),
         N_("The database was restored from a backup, which may have forgotten a send or a cancel."),

@@ -5,13 +5,20 @@ from console.domain.states import CLOSED, CancelState, ClosedBy, KeyState, Kind,
 from console.domain.text import N_, Message
 from console.lifecycle.evidence import amounts_shown
 from console.reports.operation import Standing
+from console.reports.other_payments import is_same_customers, shows_only_others
 from console.store.operation_rows import operation_of
 from console.store.tables.control import HoldReason
 from console.store.tables.operations import OperationRow
 from console.web.explanations import explain
 from console.web.explanations.amounts import part_returned, with_amounts
 from console.web.explanations.answer import Answer
-from console.web.explanations.money import about_reissue, is_held_by_restore, is_out_of_sight
+from console.web.explanations.money import (
+    about_lost_reissue,
+    about_reissue,
+    is_held_back,
+    is_out_of_sight,
+    why_held_back,
+)
 
 _HOLDS = {
     HoldReason.RESTORE: N_("Nothing is sent after a restore until finance resumes."),
@@ -26,14 +33,17 @@ _UNCHECKED = N_("This gateway refuses a duplicate in the same way, so a look-up 
 
 def why(standing: Standing) -> Answer:
     operation = standing.operation
-    if is_held_by_restore(operation):
-        return _of_cause(Cause.RESTORED)
+    if is_held_back(operation):
+        if standing.situation.restored:
+            return _of_cause(Cause.RESTORED)
+        return Answer(N_("The gateway's word is being checked")).also(why_held_back(standing))
     if refused := _naming(_CANCEL_REFUSED, operation.cancel_obstacle):
         return Answer(N_("Cancel turned down, and still open")).also(refused)
     answer = _closed(operation) if operation.state in CLOSED else _open(standing)
     return answer.also(
         _TOO_LATE if operation.cancel is CancelState.TOO_LATE else None,
         about_reissue(standing) if standing.replaced_by else None,
+        about_lost_reissue(standing),
     )
 
 
@@ -94,6 +104,11 @@ def _open(standing: Standing) -> Answer:
         return answer
     if operation_of(operation).has_unchecked_refusal:
         return answer.also(_UNCHECKED)
+    if standing.look_up_stopped_send:
+        return Answer(N_("The retry was not sent")).also(
+            N_("The look-up that must come first failed, so a send could have paid twice."),
+            _naming(N_("How the latest one ended: %(cause)s."), operation.cause),
+        )
     was_refused = operation.key_state is KeyState.REFUSED and operation.doubt_key_id is not None
     return answer.also(
         _ONE_ATTEMPT if was_refused else None, N_("Automatic sends have stopped; look-ups go on.")
@@ -101,7 +116,11 @@ def _open(standing: Standing) -> Answer:
 
 
 def _what_differs(operation: OperationRow) -> Message | None:
-    if operation.shown and all(each.is_strangers for each in operation.shown):
+    if shows_only_others(operation.shown):
+        if any(map(is_same_customers, operation.shown)):
+            return Message(
+                N_("What it shows is an earlier or other payment to this same customer.")
+            )
         return Message(N_("What it shows is somebody else's payment, not this one."))
     asked, shown = operation.amount_minor, amounts_shown(operation_of(operation))
     if not shown or shown[0].paid_minor == asked:

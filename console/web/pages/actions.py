@@ -7,10 +7,10 @@ from flask import Blueprint, flash, redirect, request
 from flask_babel import gettext as _
 from werkzeug import Response
 
-from console.domain.masking import mask_text, mask_value
+from console.domain.masking import mask_value
 from console.domain.money import check_amount, parse_typed_amount
-from console.domain.refusals import Refusal, Refused
-from console.domain.states import MOVED, Action, State
+from console.domain.refusals import ALLOWED, Refusal, Refused
+from console.domain.states import MOVED, UNPAID, Action, State
 from console.domain.text import N_, InvalidInput
 from console.lifecycle.evidence import amounts_shown
 from console.lifecycle.guards import moved_if_recorded, refusal_of_outcome
@@ -19,20 +19,23 @@ from console.reports.approvals.cards import customer_of
 from console.reports.approvals.changes import current_values, key_is_document
 from console.reports.mask import Mask
 from console.reports.outlook import outlook_of
-from console.store.later_withdrawals import later_withdrawals
+from console.store.later_withdrawals import LaterWithdrawal, later_withdrawals
 from console.store.operation_rows import operation_of
 from console.store.rows import existing
 from console.store.tables.operations import OperationRow
+from console.store.transaction import Reading
 from console.web.context import actor, runtime
 from console.web.double_clicks import refuse_double_click
 from console.web.form_errors import NOT_OFFERED
 from console.web.formatting import translate
 from console.web.rendering import render_page
 from console.web.statuses import status_of
+from console.web.warned import refuse_unwarned
 
 blueprint = Blueprint("actions", __name__, url_prefix="/operations/<operation_id>")
 
 _OUTCOMES = (State.SUCCEEDED, State.FAILED, State.CANCELLED, State.RETURNED)
+_TYPED = ("paid", "name", "email", "document", "evidence", "reason", "reference")
 
 
 @blueprint.post("/check")
@@ -47,6 +50,7 @@ def guarded(operation_id: str, action: Action) -> Response:
         return _page(action, operation_id)
     try:
         refuse_double_click()
+        _refuse_unwarned(action, operation_id)
         done = _take(action, operation_id)
     except Refused as error:
         return _page(action, operation_id, refused=error.refusal)
@@ -67,6 +71,23 @@ for _action in Action:
         )
 
 
+def _asked_again(
+    reading: Reading, action: Action, operation: OperationRow
+) -> list[LaterWithdrawal]:
+    funds_reissue = action is Action.RECORD_RESERVE and operation.predecessor_id
+    return (
+        later_withdrawals(reading, operation) if action is Action.REISSUE or funds_reissue else []
+    )
+
+
+def _refuse_unwarned(action: Action, operation_id: str) -> None:
+    with runtime().store.read() as reading:
+        operation = existing(reading, OperationRow, operation_id)
+        later = _asked_again(reading, action, operation)
+        if later and actions.decide(reading, runtime(), actor(), action, operation) == ALLOWED:
+            refuse_unwarned(later)
+
+
 def _take(action: Action, operation_id: str) -> actions.Done:
     form, about = request.form, (runtime(), actor(), operation_id)
     version, reason = form.get("version", type=int), form.get("reason", "")
@@ -80,6 +101,14 @@ def _take(action: Action, operation_id: str) -> actions.Done:
     if action is Action.RECORD_RESERVE:
         return actions.record_reserve(*about, version=version, reference=form.get("reference", ""))
     outcome, evidence = form.get("outcome", ""), form.get("evidence", "")
+    if outcome in UNPAID and form.get("paid", "").strip():
+        raise InvalidInput(
+            "paid",
+            N_(
+                "This outcome means that nothing was paid. Clear the amount, or "
+                "choose another outcome."
+            ),
+        )
     paid = _amount_paid(operation_id) if outcome in MOVED else None
     return actions.record_outcome(
         *about, version=version, reason=reason, outcome=outcome, evidence=evidence, paid_minor=paid
@@ -137,9 +166,9 @@ def _page(
         operation = existing(reading, OperationRow, operation_id)
         decision = actions.decide(reading, runtime(), actor(), action, operation)
         outlook = outlook_of(reading, runtime(), operation)
-        asked_again = later_withdrawals(reading, operation) if action is Action.REISSUE else []
+        asked_again = _asked_again(reading, action, operation)
     gateway = runtime().gateways.get(operation.gateway)
-    typed = (request.form.get(name, "") for name in ("reason", "evidence", "reference"))
+    typed = (request.form.get(name, "") for name in _TYPED)
     return render_page(
         f"actions/{action}.html",
         status=status_of(refused, invalid),
@@ -153,7 +182,7 @@ def _page(
         refused=refused,
         errors={invalid.field: invalid.message} if invalid else {},
         typed=request.form,
-        unsaved=mask_text("\n".join(filter(None, typed)), operation.personal_values),
+        unsaved="\n".join(filter(None, typed)),
         correctable=current_values(gateway, operation) if gateway else {},
         asked_again=asked_again,
         key_is_document=key_is_document(operation),

@@ -17,6 +17,7 @@ from console.web.double_clicks import refuse_double_click
 from console.web.formatting import translate
 from console.web.rendering import render_page
 from console.web.statuses import status_of
+from console.web.warned import refuse_unwarned
 
 blueprint = Blueprint("approvals_several", __name__, url_prefix="/approvals/several")
 
@@ -31,6 +32,7 @@ def approve() -> Response:
     digests = dict(each.partition(":")[::2] for each in request.form.getlist("requests"))
     try:
         refuse_double_click()
+        _refuse_unwarned(list(digests))
     except Refused as error:
         return _page(list(digests), error.refusal)
     refused = several.approve_several(runtime(), actor(), digests)
@@ -39,6 +41,15 @@ def approve() -> Response:
     for why, times in Counter(translate(each.message) for each in refused.values()).items():
         flash(_("Not approved: %(count)s. %(why)s", count=times, why=why), "warning")
     return redirect("/approvals", 303)
+
+
+def _refuse_unwarned(ids: list[str]) -> None:
+    if several.refusal_by_role(runtime().policy, actor()):
+        return  # approve_several refuses it, and audits that
+    several.check_count(len(ids))
+    with runtime().store.read() as reading:
+        for card in cards_for(reading, runtime(), requests_by_id(reading, ids)):
+            refuse_unwarned(card.asked_again)
 
 
 def _page(ids: list[str], refused: Refusal | None = None) -> Response:

@@ -6,7 +6,6 @@ from werkzeug import Response
 
 from console.approvals.votes import judge_rejection
 from console.domain.history import RequestStatus
-from console.domain.masking import mask_text
 from console.domain.refusals import ALLOWED, Refusal, Refused
 from console.domain.text import InvalidInput, Message
 from console.operations import decisions
@@ -21,6 +20,7 @@ from console.web.context import actor, runtime
 from console.web.double_clicks import refuse_double_click
 from console.web.rendering import render_page
 from console.web.statuses import status_of
+from console.web.warned import refuse_unwarned
 
 blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
 
@@ -73,6 +73,7 @@ def approve(request_id: str) -> Response:
     digest, then = request.form.get("digest", ""), request.form.get("then")
     try:
         refuse_double_click()
+        _refuse_unwarned(request_id)
         approved = decisions.approve(runtime(), actor(), request_id, digest=digest)
     except Refused as error:
         return _page(request_id, refused=error.refusal)
@@ -111,6 +112,13 @@ def withdraw(request_id: str) -> Response:
     return redirect(f"/approvals/{request_id}", 303)
 
 
+def _refuse_unwarned(request_id: str) -> None:
+    with runtime().store.read() as reading:
+        asked = existing(reading, ApprovalRequest, request_id)
+        if decisions.decide_approval(reading, runtime(), actor(), asked) == ALLOWED:
+            refuse_unwarned(cards_for(reading, runtime(), [asked])[0].asked_again)
+
+
 def _is_approver() -> bool:
     return runtime().policy.is_approver(actor())
 
@@ -133,7 +141,6 @@ def _page(
         decision = decisions.decide_approval(reading, runtime(), actor(), asked)
         outlook = card.operation and outlook_of(reading, runtime(), card.operation)
         next_id = _next_after(reading, request_id)
-    typed = request.form.get("reason", "")
     return render_page(
         "approvals/request.html",
         status=status_of(refused, error),
@@ -145,6 +152,5 @@ def _page(
         may_withdraw=decisions.decide_withdrawal(actor(), asked) == ALLOWED,
         refused=refused,
         error=error,
-        typed=typed,
-        unsaved=mask_text(typed, card.operation.personal_values if card.operation else ()),
+        typed=request.form.get("reason", ""),
     )

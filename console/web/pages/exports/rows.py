@@ -9,6 +9,7 @@ from console.domain.reserves import net_minor
 from console.domain.text import N_
 from console.reports.exports import ExportRow
 from console.reports.mask import Mask
+from console.reports.other_payments import own_gateway_id
 from console.reports.spreadsheet import Cell
 from console.store.tables.bulk import ItemStatus
 from console.web.formatting import translate
@@ -61,7 +62,10 @@ def _cells(row: ExportRow, words: dict[str, str]) -> list[Cell]:
         *(row.created_at, row.changed_at),
         *map(mask.text, (row.customer_name, row.customer_ref)),
         *map(mask.value, personal),
-        *map(mask.identifier, (row.gateway_id, row.end_to_end_id, row.trace_id)),
+        *map(
+            mask.identifier,
+            (own_gateway_id(row.shown, row.gateway_id), row.end_to_end_id, row.trace_id),
+        ),
         row.successor_id,
         None if row.paid_minor is None else from_minor(row.paid_minor, row.currency),
         from_minor(row.returned_minor, row.currency),

@@ -53,6 +53,10 @@ _BESIDE = {
         Reason.LOWERED: N_("Corrections: less received than was credited"),
     },
 }
+_UNBOOKED = {
+    Kind.WITHDRAWAL: N_("Withdrawals paid more than once: charged to nobody"),
+    Kind.DEPOSIT: N_("Deposits received more than once: credited to nobody"),
+}
 
 
 def reserve_lines(reserves: Reserves) -> list[tuple[str, Total]]:
@@ -73,6 +77,7 @@ def lines_beside(reserves: Reserves) -> list[tuple[str, Total]]:
         for reason, label in labels.items()
         if (kind, reason) in totals
     ]
+    lines += [(translate(_UNBOOKED[kind]), total) for kind, total in reserves.unbooked.items()]
     is_corrected = any(reason is not Reason.RETURNED for _kind, reason in totals)
     return lines if is_corrected else [*lines, (_("Ledger corrections"), Total())]
 
