@@ -5,6 +5,7 @@ import pytest
 from console.lifecycle.inputs import EarlierAttempt
 from console.operations.restore import mark_restored
 from console.sandbox import faults
+from console.store.tables.operations import OperationRow
 from console.web.formatting import copyable
 from tests.support.forms import forms, send
 from tests.support.pages import text_of
@@ -179,3 +180,10 @@ def test_a_masked_id_has_no_copy_button(world):
     with app_of(world).test_request_context():
         assert "data-copy" not in copyable("wdr_***.456.789-**")
         assert "data-copy" in copyable("wdr_1")
+
+
+def test_a_reissue_stopped_by_a_later_one_leads_to_a_cancel(world):
+    stopped = world.hand_over()
+    with world.store.write() as tx:  # tests/operations/test_restore.py gets there the real way
+        tx.get_one(OperationRow, stopped.id).cause = "reissued_since"
+    expect(world, stopped, "do not know", "a later reissue", "then reissue it", "confirm", "Cancel")
