@@ -55,6 +55,11 @@ def acknowledge(
             operation.doubt.first_sent_at = None  # or it would pass for a new control
     if found and found.external_id == operation.external_id and seen.gateway_id is None:
         seen.gateway_id = found.id
+        if mismatch(operation, found):
+            # Its send may have been accepted without an id, and on another account than this.
+            seen.acknowledged_key_id = key_id
+            if not is_created:
+                operation.doubt.first_sent_at = None
         step.index(found.id)
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from sqlalchemy import select
 
+from console.domain.clock import after
 from console.domain.rules import UNCONFIGURED, Repeat, Rules
 from console.domain.states import GIVEN_BACK, Kind, Origin
 from console.lifecycle.absence import is_provable, quiet_at
@@ -21,6 +22,8 @@ from console.store.transaction import Reading
 from console.tracking.holds import all_holds, covering
 from console.tracking.rejections import holds_sends
 
+# Nobody reissues what ended long ago, and its page must not stay in doubt for that.
+_REISSUED_WITHIN_S = 30 * 86_400
 _LAST_RESTORE = (
     select(AuditEntry.at)
     .where(AuditEntry.action == "restore")
@@ -76,7 +79,9 @@ def may_have_lost_reissue(reading: Reading, row: OperationRow) -> bool:
     if row.state not in GIVEN_BACK or row.successor_id or row.origin is Origin.WATCHED:
         return False
     restored_at = reading.scalar(_LAST_RESTORE)
-    return restored_at is not None and row.created_at <= restored_at
+    if restored_at is None or row.created_at > restored_at:
+        return False
+    return restored_at <= after(row.changed_at, _REISSUED_WITHIN_S)
 
 
 def sends_are_held(reading: Reading, lanes: Iterable[tuple[str, Kind]]) -> bool:

@@ -169,3 +169,19 @@ def test_without_versions_a_lagging_view_undoes_no_part_of_a_return(world):
     for returned in (3000, 5000, 3000):
         found = look_up_shows(world, operation, refunded_amount=reais(returned))
     assert found.net_minor == -7550
+
+
+def test_a_strangers_payment_on_another_account_does_not_show_that_both_are_one(make_world):
+    world = make_world("token")
+    world.sandbox.settings.bare_202 = True
+    accepted = world.submit()
+    world.step()
+    operation = world.hand_over(paid=True)
+    body = world.body(accepted.external_id, cpf="52998224725")
+    world.sandbox.plant("withdrawal", accepted.external_id, body=body, account="other")
+    key_id, secret = world.sandbox.add_key(account="other")
+    world.restart({"key_id": key_id, "secret": secret})
+    world.act_and_approve("cancel", operation)
+    wait_out_quiet_period(world)
+    assert world.get(accepted).state == "conflict"
+    assert (world.payments(operation), world.money_events(operation)) == (1, [])
