@@ -247,10 +247,10 @@ def test_one_that_a_restore_forgot_and_the_sweep_found_is_handed_over(world, pla
     with forgotten_by_a_restore(world):
         forgotten = pay(world, platform)
         assert wallet(world, platform) == (40000, 10000)
+    resume(world)
     world.chore("sweep main withdrawal")
     (watched,) = world.rows(select(OperationRow))
     assert watched.origin == "watched"
     wallet(world, platform)
-    resume(world)
     gateway_says(world, watched, "failed")
     assert (wallet(world, platform), world.payments(forgotten)) == ((50000, 0), 0)

@@ -106,7 +106,7 @@ def test_a_token_that_outlives_the_setting_is_named(check):
 
 @pytest.mark.parametrize("live", ["token"], indirect=True)
 def test_a_key_retention_that_leaves_no_time_to_resend_is_named(check):
-    assert "key_retention_s is over 7200" in failures(check(key_retention_s=7000))
+    assert "key_retention_s is over 3600" in failures(check(key_retention_s=3500))
 
 
 @pytest.mark.parametrize("behaviour", ["ignored", "empty"])

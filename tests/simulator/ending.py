@@ -41,10 +41,8 @@ def _judge_open(world, reading, operation, about):
     ensure(operation.urgency is not None and is_due, "open, but not in the queue", about)
     is_stalled = operation.state is State.SENDING and not operation.cancel.is_open
     order = world.platform.by_id[operation.id]
-    # A reissue cannot leave while its predecessor stays unreadable. It must be using up its tries.
-    is_blocked = any(
-        link.name in world.objects.garbled for link in order.chain if link is not order
-    )
+    # A send waits for a look-up that stays unreadable, but it must be using up its tries.
+    is_blocked = any(link.name in world.objects.garbled for link in order.chain)
     is_trying = is_blocked and 0 < operation.precheck_failures < world.gateway.rules.max_attempts
     ensure(not is_stalled or is_trying, "still waiting to be sent", about)
     ensure(_has_way_out(world, reading, operation), "in the queue with nothing allowed", about)
