@@ -8,6 +8,7 @@ from console.operations.actions import decide
 from console.operations.decisions import decide_approval
 from console.sandbox.payments import CANCELLABLE
 from console.store.tables.approvals import ApprovalRequest
+from console.store.tables.history import Attempt
 from console.store.tables.operations import OperationRow
 from tests.simulator.tally import ensure
 
@@ -41,16 +42,22 @@ def _judge_open(world, reading, operation, about):
     ensure(operation.urgency is not None and is_due, "open, but not in the queue", about)
     is_stalled = operation.state is State.SENDING and not operation.cancel.is_open
     order = world.platform.by_id[operation.id]
-    # A send waits for a look-up that stays unreadable, but it must be using up its tries.
-    is_blocked = any(link.name in world.objects.garbled for link in order.chain)
-    is_trying = is_blocked and 0 < operation.precheck_failures < world.gateway.rules.max_attempts
-    ensure(not is_stalled or is_trying, "still waiting to be sent", about)
+    is_stalled = is_stalled and not _waits_for_garbled_look_up(world, reading, operation)
+    ensure(not is_stalled, "still waiting to be sent", about)
     ensure(_has_way_out(world, reading, operation), "in the queue with nothing allowed", about)
     if operation.state is State.PENDING and order.name in world.objects.garbled:
         ensure(operation.cause, "unreadable, and queued without its cause", about)
     if operation.cancel is CancelState.TOO_LATE:
         statuses = {found["status"] for found in world.truth.objects(order)}
         ensure(not statuses <= CANCELLABLE, "a cancel was given up in time", about)
+
+
+def _waits_for_garbled_look_up(world, reading, operation):
+    """Its own, a predecessor's or a control's, which the calm does not mend."""
+    latest = select(Attempt.about_id).filter_by(operation_id=operation.id)
+    asked = reading.scalars(latest.order_by(Attempt.number.desc()).limit(12))
+    names = (world.platform.by_id[about_id or operation.id].name for about_id in asked)
+    return operation.precheck_failures > 0 and any(name in world.objects.garbled for name in names)
 
 
 def _has_way_out(world, reading, operation):
