@@ -188,10 +188,20 @@ def _try_again(step: Step, reply: Reply) -> None:
     operation, schedule, rules = step.operation, step.operation.schedule, step.rules
     schedule.precheck_failures += reply.verdict is not Verdict.RATE_LIMITED
     operation.cause = reply.cause or Cause.UNREADABLE_REPLY
-    if schedule.precheck_failures >= rules.max_attempts:
+    failed, random = schedule.precheck_failures, step.context.random
+    if failed >= rules.max_attempts and not _is_plain_resend(operation, rules):
         stop_sending(step, operation.cause)
-    else:
-        failed, random = schedule.precheck_failures, step.context.random
-        schedule.send_at = after(
-            step.now, resend_wait_s(rules, failed, reply.retry_after_s, random)
-        )
+        return
+    wait_s = resend_wait_s(rules, failed, reply.retry_after_s, random)
+    if failed >= rules.max_attempts:
+        wait_s = max(wait_s, poll_wait_s(rules, failed - rules.max_attempts, random))
+    schedule.send_at = after(step.now, wait_s)
+
+
+def _is_plain_resend(operation: Operation, rules: Rules) -> bool:
+    """It has attempts left and nobody is watching, so failed look-ups must not strand it."""
+    return not (
+        operation.schedule.look_before_send
+        or operation.predecessor_id
+        or account_may_differ(operation, rules)
+    )

@@ -95,3 +95,14 @@ def test_what_the_sweep_follows_is_polled_daily(world):
         world.pass_time(60)
     assert len(world.attempts(operation, "lookup")) <= 5
     assert (world.get(operation).check_due_at - world.clock()).total_seconds() > 20 * 3600
+
+
+def test_look_ups_that_fail_for_a_while_do_not_strand_a_resend(make_world):
+    world = make_world("token")
+    operation = world.submit()
+    world.sandbox.fail(faults.lost_request())
+    world.sandbox.fail(faults.server_error(), on="lookup", times=None)
+    world.pass_time(600)
+    world.sandbox.heal()
+    world.pass_time(1800)
+    assert (world.payments(operation), world.money_events(operation)) == (1, ["reserve.captured"])
