@@ -7,6 +7,7 @@ REFUSALS = {
     "role": N_("Their role does not allow it."),
     "stale": N_("It had changed since their page was drawn."),
     "too_soon": N_("It came just as the page opened, like a double click."),
+    "asked_again": N_("The customer had asked again since their page was drawn."),
     "own": N_("It was their own request."),
     "too_new": N_("They became an approver after the request was made."),
     "approved_already": N_("They had approved it already."),
