@@ -509,6 +509,8 @@ def test_after_a_failover_nothing_is_sent_until_every_machine_has_vouched(cluste
 def test_a_forgotten_withdrawal_is_not_resent_into_a_lagging_look_up(world, copies, both_profiles):
     """Its key was freed by a 500 that only the lost database saw, so no hand-over lists it."""
     world.team()
+    begun_at = world.clock()
+    world.clock.advance(world.rules.lookup_lag_s + 60)
     copies.take()
     world.sandbox.settings.lookup_lag_s = world.rules.lookup_lag_s
     world.sandbox.fail(faults.server_error(committed=True))
@@ -516,7 +518,7 @@ def test_a_forgotten_withdrawal_is_not_resent_into_a_lagging_look_up(world, copi
     world.work()
     copies.put_back()
 
-    sent = Sent(forgotten.idempotency_key, world.rules.key_id, world.clock())
+    sent = Sent(forgotten.idempotency_key, world.rules.key_id, begun_at)
     operation = world.submit(external_id=forgotten.external_id, sent=sent)
     resume_after_restore(world)
     world.act(Action.RETRY, operation)

@@ -39,6 +39,18 @@ def test_a_payment_sent_while_our_clock_was_ahead_is_not_the_newest(world, both_
     assert_a_cancel_releases_nothing(world, operation)
 
 
+def test_a_first_send_is_dated_by_the_gateway_while_our_clock_is_ahead(world, both_profiles):
+    true_time = world.clock()
+    world.sandbox.settings.clock_skew_s = -3 * 3600
+    world.clock.advance(3 * 3600)
+    world.sandbox.fail(faults.server_error(committed=False), times=None)
+
+    operation = world.submit()
+    world.work()
+
+    assert abs((world.get(operation).first_sent_at - true_time).total_seconds()) < 60
+
+
 def test_a_strangers_old_payment_is_not_the_newest(world, both_profiles):
     world.sandbox.plant("withdrawal", "wdr_sample_taken_id", pix_key="52998224725")
     world.sandbox.stall_index()
