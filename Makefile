@@ -14,7 +14,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 simulate: .venv/.dev
-	$(BIN)/python -m tests.simulator --faults 1000000
+	$(BIN)/python -m tests.simulator --seed 16 --faults 1000000
 
 explore: .venv/.dev
 	$(BIN)/python -m tests.explorer --bound 2 --at-least 1000000
